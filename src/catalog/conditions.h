@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The conditions that several catalog rows or bits share.
+ *
+ * A `needs` is an expression over firmware fields, in the language of `check`. It says when the
+ * newest kernel and library would report the value as other than 0.
+ */
+#pragma once
+
+/* Multi-port mode takes raw packet QPs away, and everything that belongs to them. */
+#define NEEDS_RAW "not general.affiliate_nic_vport_criteria and general.num_vhca_ports <= 1"
+/* The driver reads the Ethernet page only when the general page points to it. */
+#define NEEDS_ETHERNET "general.eth_net_offloads and "
+#define NEEDS_RAW_OFFLOADS NEEDS_ETHERNET NEEDS_RAW
+#define NEEDS_PACING "general.qos and qos.packet_pacing and " NEEDS_RAW
+#define NEEDS_DELAY_DROP "general.rq_delay_drop and general.general_notification_event"
+#define NEEDS_BLUEFLAME "general.bf and general.log_max_sq"
+/* An Ethernet port with RoCE off gets a driver for raw packets only, which has no paging. */
+#define NEEDS_ODP                                                         \
+	"general.pg and not general.umr_modify_entity_size_disabled and " \
+	"(general.roce or not general.port_type)"
+#define NEEDS_SIGNATURE "general.sho and general.sigerr_domain_and_sig_type"
+#define NEEDS_AES_XTS \
+	"general.aes_xts_single_block_le_tweak or general.aes_xts_multi_block_be_tweak"
+
+/* One operation of one transport, in whichever fault scheme is on. */
+#define ODP_BIT(transport, operation)                                       \
+	"(odp." #transport "." #operation " and not odp.mem_page_fault or " \
+	"odp.memory_" #transport "." #operation " and odp.mem_page_fault)"
+#define ODP_SCHEME_ANY(group)                                                               \
+	"(odp." group ".send or odp." group ".receive or odp." group ".write or odp." group \
+	".read or odp." group ".atomic or odp." group ".srq_receive)"
+#define ODP_ANY(transport)                                                               \
+	"(" ODP_SCHEME_ANY(#transport) " and not odp.mem_page_fault or " ODP_SCHEME_ANY( \
+		"memory_" #transport) " and odp.mem_page_fault)"
+
+/* Groups of members of struct capability. */
+#define UNUSED .never_on_mlx5 = true
+#define QP_TYPES .names = qp_type_bits
+#define DEVX(version) .by_devx = true, .kernel = KERNEL_DEVX, .library = (version)
+#define STRIDING \
+	.needs = "general.striding_rq and " NEEDS_RAW, .kernel = KERNEL_STRIDING_RQ, .library = 16
+#define PCI_ATOMICS                                                                          \
+	DEVX(23), .remedy = "look at PCI_ATOMIC_MODE in the firmware's configuration, with " \
+			    "mlxconfig; it is off by default"
+#define XRC_ODP \
+	.needs = NEEDS_ODP " and " ODP_ANY(xrc_odp_caps), .kernel = KERNEL_XRC_ODP, .library = 23
+#define TAG_MATCHING \
+	.needs = "general.tag_matching and general.log_tag_matching_list_sz", .library = 16
+#define RENDEZVOUS .needs = "general.tag_matching and general.rndv_offload_rc", .library = 16
+#define TSO .needs = NEEDS_RAW_OFFLOADS " and ethernet.max_lso_cap"
+#define RSS .needs = "general.port_type and " NEEDS_RAW
+#define CQ_MODERATION \
+	.needs = "general.cq_moderation", .kernel = KERNEL_CQ_MODERATION, .library = 16
+#define SW_PARSING .needs = NEEDS_ETHERNET "ethernet.swp", .library = 16
+#define SIGNATURE .needs = NEEDS_SIGNATURE, DEVX(36)
+#define OUT_OF_ORDER(transport)                                          \
+	.needs = "general.hca_cap_2 and general2.dp_ordering_force and " \
+		 "general.dp_ordering_ooo_all_" #transport,              \
+	.by_devx = true, .kernel = KERNEL_OOO_RECEIVE, .library = 55
+#define REG_C0                                                                         \
+	.identity = true, .environment = true, .kernel = KERNEL_REG_C0, .library = 50, \
+	.remedy = "put the e-switch in switchdev mode, with devlink"
+#define LINK                 \
+	.environment = true, \
+	.remedy = "look at the cable, the switch port and the subnet manager; doctor says which"
+#define SUBNET .environment = true, .remedy = "this comes from the subnet and its manager"
+#define ADDRESSES            \
+	.environment = true, \
+	.remedy = "bring the port's network interface up and give it an IP address"

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The snapshot's file format. data/snapshot.schema.json describes it. */
+#pragma once
+
+#include <json-c/json.h>
+
+#include "snapshot/snapshot.h"
+
+enum { SNAPSHOT_FORMAT = 1, SNAPSHOT_MAX_NESTING = 32 };
+
+/* The document as text, which the caller frees. */
+int snapshot_to_json(const struct snapshot *snapshot, char **text, struct error *error);
+
+int snapshot_from_json(const char *text, struct snapshot **snapshot, struct error *error);
+
+/* Whether text is meant as JSON, valid or not. */
+bool snapshot_looks_like_json(const char *text);
+
+/* A value as snapshots spell it. NULL, which is JSON's null, when it is unknown. */
+struct json_object *json_from_value(const struct name *name, struct value value);
+
+/* The way that every command writes JSON. The text belongs to `document`. */
+const char *json_to_text(struct json_object *document);

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+/* Looking a name up in a snapshot. */
+#include "snapshot/snapshot.h"
+
+struct place place_first(const struct snapshot *snapshot, const struct device *device)
+{
+	return (struct place){ snapshot, device,
+			       device && device->port_count ? device->ports[0] : NULL };
+}
+
+struct value place_layer(struct place place, enum layer layer, enum cap_id id)
+{
+	if (catalog[id].scope == SCOPE_HOST)
+		return place.snapshot->host.of[id];
+	if (catalog[id].scope == SCOPE_PORT)
+		return place.port ? place.port->layer[layer].of[id] : (struct value){ 0 };
+	return place.device ? place.device->layer[layer].of[id] : (struct value){ 0 };
+}
+
+bool place_has_layer(struct place place, enum layer layer)
+{
+	return place_layer(place, layer, CAP_transport).state != VALUE_ABSENT;
+}
+
+static struct value not_recorded(struct place place, bool needs_probe)
+{
+	if (place.snapshot->pasted)
+		return value_unknown("the pasted text does not show it");
+	if (place.device && place.device->error)
+		return value_unknown(place.device->error);
+	return value_unknown(needs_probe ? "not recorded: it takes --probe" : "not recorded");
+}
+
+struct value place_cap(struct place place, enum cap_id id)
+{
+	for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
+		struct value value = place_layer(place, layer, id);
+
+		if (value.state != VALUE_ABSENT)
+			return value;
+	}
+	return not_recorded(place, catalog[id].origin == ORIGIN_PROBE);
+}
+
+struct value place_field(struct place place, enum fw_field field, enum fw_mode mode)
+{
+	const struct fw_field_info *info = &fw_fields[field];
+	size_t start = bits_byte(info->bits);
+	const struct page *page;
+	uint8_t window[9] = { 0 };
+
+	if (!place.device)
+		return not_recorded(place, false);
+	page = &place.device->pages[info->page][mode];
+	if (!page->bytes)
+		return place.device->no_pages ? value_unknown(place.device->no_pages) :
+						not_recorded(place, false);
+	if (start < page->length)
+		memcpy(window, page->bytes + start, MIN(sizeof(window), page->length - start));
+	return value_number(bits_get(window, BITS(info->bits.offset % 8, info->bits.width)));
+}
+
+struct value place_get(struct place place, const struct name *name)
+{
+	struct value value;
+
+	if (!name->cap)
+		return place_field(place, name->firmware.field, name->firmware.mode);
+	value = name->has_layer ? place_layer(place, name->layer, name->cap) :
+				  place_cap(place, name->cap);
+	if (value.state == VALUE_ABSENT)
+		return not_recorded(place, !place_has_layer(place, name->layer));
+	if (name->bit && value_known(value))
+		value.number = (value.number & name->bit->value) != 0;
+	return value;
+}

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+/* A snapshot: what one host's devices said, layer by layer. */
+#pragma once
+
+#include "catalog/name.h"
+#include "util/arena.h"
+
+/* Limits on what a file may hold, far above any real host. */
+enum { SNAPSHOT_MAX_DEVICES = 1024, SNAPSHOT_MAX_PORTS = 2048 /* in all */ };
+
+struct values {
+	struct value of[CAP_END];
+};
+
+/* The first three are the kernel's numbers. */
+enum gid_type { GID_IB, GID_ROCE_V1, GID_ROCE_V2, GID_UNTYPED, GID_TYPE_COUNT };
+
+extern const char *const gid_type_names[GID_TYPE_COUNT];
+
+struct gid {
+	uint32_t index;
+	enum gid_type type;
+	uint8_t address[16];
+	const char *netdev; /* or NULL */
+};
+
+struct port {
+	uint32_t number;
+	struct values layer[LAYER_COUNT];
+	struct gid *gids;
+	size_t gid_count;
+	bool all_gids; /* the list is the whole table */
+};
+
+/* A capability page without its trailing zeros. `bytes` is NULL when it was not read. */
+struct page {
+	const uint8_t *bytes;
+	size_t length;
+};
+
+struct device {
+	const char *name;
+	const char *profile; /* of a software device, else NULL */
+	const char *error; /* why it could not be asked, else NULL */
+	struct values layer[LAYER_COUNT];
+	struct page pages[FW_PAGE_COUNT][FW_MODE_COUNT];
+	const char *no_pages; /* why a page was not read */
+	struct port **ports;
+	size_t port_count;
+};
+
+struct snapshot {
+	struct arena arena; /* owns everything below */
+	bool pasted; /* from another tool's text */
+	struct values host;
+	struct device **devices;
+	size_t device_count;
+	size_t total_ports;
+};
+
+/* Each returns NULL when memory runs out or a limit is passed; snapshot_finish() then fails. */
+struct snapshot *snapshot_new(void);
+struct device *snapshot_add_device(struct snapshot *snapshot, const char *name);
+struct port *snapshot_add_port(struct snapshot *snapshot, struct device *device, uint32_t number);
+struct gid *snapshot_add_gid(struct snapshot *snapshot, struct port *port);
+
+void snapshot_set_page(struct snapshot *snapshot, struct page *page, const uint8_t *bytes,
+		       size_t length);
+
+/* Fills `values` from one of rdma-core's structs, by the catalog's rows of that origin. */
+void snapshot_decode(struct snapshot *snapshot, struct values *values, enum cap_origin origin,
+		     const void *structure);
+
+/* Works out the values that follow from others, and fails if anything was lost on the way. */
+int snapshot_finish(struct snapshot *snapshot, struct error *error);
+
+/* Drops every device and port but the chosen. NULL and 0 choose all. -ENODEV if none is left. */
+int snapshot_select(struct snapshot *snapshot, const char *device, uint32_t port,
+		    struct error *error);
+
+/* Takes NULL. */
+void snapshot_free(struct snapshot *snapshot);
+
+/* The first software device, or NULL. */
+const struct device *snapshot_software(const struct snapshot *snapshot);
+
+/* Where names are looked up. A device without ports has a NULL `port`. */
+struct place {
+	const struct snapshot *snapshot;
+	const struct device *device;
+	const struct port *port;
+};
+
+/* The device's first port. */
+struct place place_first(const struct snapshot *snapshot, const struct device *device);
+
+/* A value as one layer recorded it, perhaps VALUE_ABSENT. */
+struct value place_layer(struct place place, enum layer layer, enum cap_id id);
+
+/* Whether the layer was asked about the device. */
+bool place_has_layer(struct place place, enum layer layer);
+
+/* These never give VALUE_ABSENT: what was not recorded is unknown, with the reason. */
+struct value place_cap(struct place place, enum cap_id id);
+struct value place_field(struct place place, enum fw_field field, enum fw_mode mode);
+struct value place_get(struct place place, const struct name *name);
+
+bool gid_is_ipv4(const struct gid *gid);
+bool gid_is_link_local(const struct gid *gid);
+
+struct gid_text {
+	char text[48];
+};
+
+/* In the short form of an IPv6 address. */
+struct gid_text gid_format(const struct gid *gid);

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* Data files that are compiled in. tools/embed.py makes the arrays. */
+#pragma once
+
+#include "util/text.h"
+
+/* An array ends with a NULL name. */
+struct embedded {
+	const char *name; /* the file's, less its ending */
+	const char *text;
+};
+
+/* Files whose names start so are parts of others, and users neither see nor name them. */
+static inline bool embedded_is_hidden(const char *name)
+{
+	return name[0] == '_';
+}
+
+static inline const struct embedded *embedded_find(const struct embedded *files, const char *name)
+{
+	while (files->name && !streq(files->name, name))
+		files++;
+	return files->name ? files : NULL;
+}
+
+#define for_each_embedded(file, files)                                        \
+	for (const struct embedded *(file) = (files); (file)->name; (file)++) \
+		if (!embedded_is_hidden((file)->name))
+
+/* Adds the nearest name to the message. */
+static inline void embedded_suggest(const struct embedded *files, const char *typed,
+				    struct error *error)
+{
+	struct nearest nearest = { .typed = typed };
+
+	for_each_embedded(file, files)
+		nearest_offer(&nearest, "%s", file->name);
+	nearest_suggest(&nearest, error);
+}
