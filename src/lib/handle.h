@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The structs behind the public header's opaque types. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+#pragma GCC visibility push(default)
+#include <rdmacaps/rdmacaps.h>
+#pragma GCC visibility pop
+
+struct rdmacaps {
+	struct error error;
+};
+
+struct rdmacaps_snapshot {
+	struct rdmacaps *handle;
+	struct snapshot *inner;
+};
+
+/* The device and port that a caller names, where NULL and 0 mean the first. */
+int handle_find_place(const struct rdmacaps_snapshot *snapshot, const char *device,
+		      unsigned int port, struct place *place);

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+/* Recording what the kernel and the firmware say of a device. */
+#include <stdlib.h>
+
+#include "query/device_attr.h"
+#include "query/devx.h"
+#include "query/direct_verbs.h"
+#include "query/record.h"
+
+/* Reads every page into the device, and the current ones also into `current`. */
+static void record_pages(const struct recording *recording, const struct context *context,
+			 struct fw_caps *current)
+{
+	struct device *device = recording->device;
+	uint8_t max[FW_PAGE_SIZE];
+
+	for (enum fw_page page = 0; page < FW_PAGE_COUNT; page++) {
+		int code = devx_read_page(context, page, FW_CURRENT, current->page[page]);
+
+		if (code && page == PAGE_general) {
+			device->no_pages =
+				context->devx ?
+					arena_text(&recording->snapshot->arena,
+						   "DEVX opens, but the firmware query fails: %s",
+						   strerror(-code)) :
+					"the firmware cannot be asked without DEVX";
+			return;
+		}
+		if (!code) {
+			snapshot_set_page(recording->snapshot, &device->pages[page][FW_CURRENT],
+					  current->page[page], FW_PAGE_SIZE);
+			code = devx_read_page(context, page, FW_MAX, max);
+		}
+		if (code)
+			device->no_pages = "the firmware refuses this page";
+		else
+			snapshot_set_page(recording->snapshot, &device->pages[page][FW_MAX], max,
+					  FW_PAGE_SIZE);
+	}
+}
+
+/* Without its page, a value that only the firmware shows is unknown: the library would say 0. */
+static void mark_unasked(struct device *device)
+{
+	struct value *of = device->layer[LAYER_KERNEL].of;
+
+	for_each_cap(id) {
+		enum fw_page page = catalog[id].origin == ORIGIN_ATTR ? PAGE_atomic :
+				    id == CAP_dc_odp_caps	      ? PAGE_odp :
+									PAGE_general;
+
+		if (catalog[id].by_devx && !device->pages[page][FW_CURRENT].bytes)
+			of[id] = value_unknown(device->no_pages);
+	}
+}
+
+static int record_mlx5(const struct recording *recording, const struct context *context,
+		       const struct device_reply *reply, struct ibv_device_attr_ex *attr)
+{
+	struct values *values = &recording->device->layer[LAYER_KERNEL];
+	struct fw_caps *caps = calloc(1, sizeof(*caps));
+	struct dv_context dv;
+	struct error error;
+	int code;
+
+	if (!caps)
+		return -ENOMEM;
+	record_pages(recording, context, caps);
+	device_attr_add_pci_atomics(attr, caps->page[PAGE_atomic]);
+	direct_verbs_fill(context, &reply->vendor, caps, &dv);
+	free(caps);
+	code = direct_verbs_dynamic_bfregs(context, &dv.max_dynamic_bfregs, &error);
+	snapshot_decode(recording->snapshot, values, ORIGIN_DV, &dv);
+	if (code)
+		values->of[CAP_max_dynamic_bfregs] =
+			value_unknown(arena_text(&recording->snapshot->arena, "%s", error.text));
+	values->of[CAP_devx] = value_number(context->devx);
+	values->of[CAP_bf_reg_size] = value_number(context->mlx5.bf_reg_size);
+	return 0;
+}
+
+static void record_ports(const struct recording *recording, struct context *context, uint32_t count)
+{
+	struct ib_uverbs_gid_entry entries[MAX_GID_ENTRIES];
+
+	for (uint32_t number = 1; number <= count; number++) {
+		struct port *port = record_port(recording, number);
+		struct port_attr attr;
+		struct values *values;
+		bool has_flags2;
+		int code;
+
+		if (!port)
+			return;
+		values = &port->layer[LAYER_KERNEL];
+		code = context_query_port(context, number, &attr, &has_flags2);
+		if (code) {
+			record_unknown(values, ORIGIN_PORT,
+				       arena_text(&recording->snapshot->arena,
+						  "the port query failed: %s", strerror(-code)));
+			continue;
+		}
+		snapshot_decode(recording->snapshot, values, ORIGIN_PORT, &attr);
+		if (!has_flags2)
+			values->of[CAP_port_port_cap_flags2] =
+				value_unknown("this kernel's port query does not carry it");
+	}
+	record_gids(recording, entries, context_query_gids(context, entries, ARRAY_SIZE(entries)));
+}
+
+int record_kernel(const struct recording *recording, struct context *context, struct error *error)
+{
+	struct values *values = &recording->device->layer[LAYER_KERNEL];
+	struct ibv_device_attr_ex attr;
+	struct device_reply reply;
+	int code = context_query_device(context, &reply);
+
+	if (code)
+		return fail(error, code, "the device query failed: %s", strerror(-code));
+	device_attr_from_reply(recording->node, &reply, &attr);
+	if (context_is_mlx5(context) && record_mlx5(recording, context, &reply, &attr))
+		return fail_memory(error);
+	snapshot_decode(recording->snapshot, values, ORIGIN_ATTR, &attr);
+	if (context_is_mlx5(context))
+		mark_unasked(recording->device);
+	values->of[CAP_num_comp_vectors] = value_number(context->num_comp_vectors);
+	record_ports(recording, context, attr.orig_attr.phys_port_cnt);
+	return 0;
+}
