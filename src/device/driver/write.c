@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+/* The write commands: finding one, and taking apart its form in write(). */
+#include "device/driver/request.h"
+#include "util/log.h"
+
+static const struct write_command *find_command(uint32_t id)
+{
+	static const struct write_command *const tables[] = { context_commands, query_commands,
+							      memory_commands };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		for (const struct write_command *command = tables[i]; command->run; command++)
+			if (command->id == id)
+				return command;
+	return NULL;
+}
+
+static int refuse_command(uint32_t id)
+{
+#define VERB(name, verb) [IB_USER_VERBS_CMD_##name] = "ibv_" #verb
+	static const char *const verbs[] = {
+		VERB(CREATE_AH, create_ah),	  VERB(REG_MR, reg_mr),
+		VERB(ALLOC_MW, alloc_mw),	  VERB(CREATE_COMP_CHANNEL, create_comp_channel),
+		VERB(CREATE_CQ, create_cq),	  VERB(CREATE_QP, create_qp),
+		VERB(CREATE_SRQ, create_srq),	  VERB(OPEN_XRCD, open_xrcd),
+		VERB(CREATE_XSRQ, create_srq_ex),
+	};
+#undef VERB
+	uint32_t number = id & IB_USER_VERBS_CMD_COMMAND_MASK;
+
+	if (id & ~(IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_CMD_COMMAND_MASK))
+		return -EINVAL;
+	if (number < ARRAY_SIZE(verbs) && verbs[number])
+		log_unmodelled("%s; the software device answers queries and moves no data",
+			       verbs[number]);
+	else
+		log_unmodelled("uverbs command 0x%x", id);
+	return -EOPNOTSUPP;
+}
+
+int request_run_command(struct request *request, uint32_t id)
+{
+	const struct write_command *command = find_command(id);
+
+	if (!command)
+		return refuse_command(id);
+	if (request->in.length < command->in_size || request->out.length < command->out_size)
+		return -ENOSPC;
+	if (!buffer_is_zero(request->in, command->in_size))
+		return -EOPNOTSUPP;
+	if (!command->makes_context && !request->driver.context->created)
+		return -EINVAL;
+	return command->run(request);
+}
+
+/* Cuts one buffer in two: the kernel's struct, and the vendor's part behind it. */
+static void split(struct buffer whole, size_t size, struct buffer *core, struct buffer *vendor)
+{
+	*core = (struct buffer){ .data = whole.data, .length = MIN(size, whole.length) };
+	if (whole.length > size)
+		*vendor = (struct buffer){ .data = (char *)whole.data + size,
+					   .length = whole.length - size };
+}
+
+static int parse_extended(struct request *request, const struct ib_uverbs_cmd_hdr *header,
+			  struct buffer body)
+{
+	struct ib_uverbs_ex_cmd_hdr extended;
+	struct buffer head, in = { 0 }, out;
+
+	buffer_take(body, &extended, sizeof(extended));
+	split(body, sizeof(extended), &head, &in);
+	out = (struct buffer){ .data = u64_to_pointer(extended.response),
+			       .length = 8 * ((size_t)header->out_words +
+					      extended.provider_out_words) };
+	if (head.length < sizeof(extended) || extended.cmd_hdr_reserved ||
+	    in.length != 8 * ((size_t)header->in_words + extended.provider_in_words) ||
+	    !out.data != !out.length)
+		return -EINVAL;
+	split(in, 8 * (size_t)header->in_words, &request->in, &request->vendor_in);
+	split(out, 8 * (size_t)header->out_words, &request->out, &request->vendor_out);
+	return 0;
+}
+
+static int parse_plain(struct request *request, const struct ib_uverbs_cmd_hdr *header,
+		       const struct write_command *command, struct buffer body)
+{
+	uint64_t response;
+
+	if (4 * (size_t)header->in_words != sizeof(*header) + body.length)
+		return -EINVAL;
+	split(body, command->in_size, &request->in, &request->vendor_in);
+	if (!command->out_size || body.length < command->in_size)
+		return 0;
+	/* A command with a reply starts with the reply's address. */
+	buffer_take(body, &response, sizeof(response));
+	if (!response)
+		return -EFAULT;
+	split((struct buffer){ .data = u64_to_pointer(response),
+			       .length = 4 * (size_t)header->out_words },
+	      command->out_size, &request->out, &request->vendor_out);
+	return 0;
+}
+
+static int serve_write(struct request *request, const void *data)
+{
+	const struct buffer *whole = data;
+	const struct write_command *command;
+	struct ib_uverbs_cmd_hdr header;
+	struct buffer head, body = { 0 };
+	int code;
+
+	if (whole->length < sizeof(header))
+		return -EINVAL;
+	if (!whole->data)
+		return -EFAULT;
+	split(*whole, sizeof(header), &head, &body);
+	buffer_take(head, &header, sizeof(header));
+	command = find_command(header.command);
+	if (!command)
+		return refuse_command(header.command);
+	code = header.command & IB_USER_VERBS_CMD_FLAG_EXTENDED ?
+		       parse_extended(request, &header, body) :
+		       parse_plain(request, &header, command, body);
+	return code ?: request_run_command(request, header.command);
+}
+
+int driver_write(const struct fabric *fabric, struct fabric_device *device, int fd,
+		 const void *buffer, size_t length)
+{
+	return request_serve(fabric, device, fd, serve_write,
+			     &(struct buffer){ .data = (void *)buffer, .length = length });
+}

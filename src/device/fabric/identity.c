@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* Adding a device to a fabric: its name, GUIDs, MAC and LID, none of which may be taken. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "abi/link.h"
+#include "abi/verbs.h"
+#include "device/fabric/fabric.h"
+
+enum { LID_UNASSIGNED = 0xffff, SM_LID = 1 };
+
+/* The locally administered bit is set, so that none of these can be a real card's. */
+#define GUID_BASE 0x0202c90300ca0000ULL
+#define MAC_BASE 0x0202c9ca0000ULL
+
+static void supply(uint64_t *value, uint64_t otherwise)
+{
+	if (*value == SPEC_AUTO)
+		*value = otherwise;
+}
+
+static void assign(struct device_spec *spec, uint32_t index)
+{
+	bool ethernet = caps_are_ethernet(&spec->caps[FW_CURRENT]);
+	uint64_t serial = (uint64_t)(index + 1) * SPEC_MAX_PORTS;
+	struct port_spec *port = &spec->port;
+	bool managed = port->state >= IBV_PORT_ARMED;
+
+	if (!spec->device.name[0])
+		snprintf(spec->device.name, sizeof(spec->device.name), "mlx5_%u", index);
+	supply(&spec->device.node_guid, GUID_BASE + serial);
+	supply(&spec->device.sys_image_guid, spec->device.node_guid);
+	supply(&port->guid, spec->device.node_guid);
+	supply(&port->mac, MAC_BASE + serial);
+	supply(&port->lid, ethernet ? 0 : managed ? serial << port->lmc : LID_UNASSIGNED);
+	supply(&port->sm_lid, managed && !ethernet ? SM_LID : 0);
+	supply(&port->phys_state, port->state > IBV_PORT_DOWN ? PHYS_LINK_UP : PHYS_POLLING);
+}
+
+static int check_unique(const struct device_spec *spec, const struct device_spec *other,
+			struct error *error)
+{
+	uint64_t lid = spec->port.lid;
+	bool ethernet = caps_are_ethernet(&spec->caps[FW_CURRENT]);
+
+	if (streq(spec->device.name, other->device.name))
+		return fail(error, -EEXIST, "two devices would have device.name %s",
+			    spec->device.name);
+	if (spec->device.node_guid == other->device.node_guid)
+		return fail(error, -EEXIST, "two devices would have device.node_guid 0x%016" PRIx64,
+			    spec->device.node_guid);
+	if (spec->port.guid == other->port.guid)
+		return fail(error, -EEXIST, "two devices would have port.guid 0x%016" PRIx64,
+			    spec->port.guid);
+	if (ethernet && spec->port.mac == other->port.mac)
+		return fail(error, -EEXIST, "two devices would have the same port.mac");
+	if (!ethernet && lid && lid != LID_UNASSIGNED && lid == other->port.lid)
+		return fail(error, -EEXIST, "two devices would have port.lid %" PRIu64, lid);
+	return 0;
+}
+
+int fabric_add_device(struct fabric *fabric, const struct device_spec *spec,
+		      struct fabric_device **device, struct error *error)
+{
+	struct fabric_segment *shared = fabric->shared;
+	uint32_t index = shared->device_count;
+	struct fabric_device *added = &shared->devices[index];
+
+	if ((char *)(added + 1) > (char *)shared + fabric->size)
+		return fail(error, -ENOSPC, "the fabric has no room for another device");
+	added->index = index;
+	added->spec = *spec;
+	assign(&added->spec, index);
+	for (uint32_t i = 0; i < index; i++) {
+		if (check_unique(&added->spec, &shared->devices[i].spec, error)) {
+			error_append(error, "; set it to auto, and each gets its own");
+			return -EEXIST;
+		}
+	}
+	shared->device_count++;
+	*device = added;
+	return 0;
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT */
+/* The vport commands: a port's state, addresses, GIDs and P_Keys. */
+#include "abi/uverbs.h"
+#include "abi/verbs.h"
+#include "device/firmware/command.h"
+
+/* Drivers leave the port's number at 0 on a card with one port. */
+static enum fw_fault find_port(const struct fw_command *command, uint64_t *index)
+{
+	uint64_t number = bits_get(command->in, VPORT_PORT);
+
+	*index = number ? number - 1 : 0;
+	if (bits_get(command->in, VPORT_OTHER))
+		return FAULT_OTHER_FUNCTION;
+	return *index < spec_port_count(command->spec) ? FAULT_NONE : FAULT_PARAMETER;
+}
+
+static void put_common(const struct fw_command *command, uint64_t index)
+{
+	const struct device_spec *spec = command->spec;
+
+	bits_set(command->out, VPORT_SYS_IMAGE_GUID, spec->device.sys_image_guid);
+	bits_set(command->out, VPORT_NODE_GUID, spec->device.node_guid);
+	bits_set(command->out, VPORT_PORT_GUID, spec->port.guid + index);
+	bits_set(command->out, VPORT_QKEY_VIOLATIONS, spec->port.qkey_viol_cntr);
+}
+
+static enum fw_fault query_hca_vport_context(const struct fw_command *command)
+{
+	const struct port_spec *port = &command->spec->port;
+	uint8_t *out = command->out;
+	uint64_t index;
+	enum fw_fault fault = find_port(command, &index);
+
+	if (fault)
+		return fault;
+	put_common(command, index);
+	bits_set(out, HCA_VPORT_GRH_REQUIRED, port->grh_required);
+	bits_set(out, HCA_VPORT_PHYS_STATE, port->phys_state);
+	bits_set(out, HCA_VPORT_PORT_STATE, port->state);
+	bits_set(out, HCA_VPORT_STATE, port->state);
+	bits_set(out, HCA_VPORT_CAP_MASK1, port->port_cap_flags);
+	bits_set(out, HCA_VPORT_CAP_MASK2, port->port_cap_flags2);
+	bits_set(out, HCA_VPORT_LID,
+		 port->lid + (port->state >= IBV_PORT_ARMED ? index << port->lmc : 0));
+	bits_set(out, HCA_VPORT_LMC, port->lmc);
+	bits_set(out, HCA_VPORT_INIT_TYPE_REPLY, port->init_type_reply);
+	bits_set(out, HCA_VPORT_SUBNET_TIMEOUT, port->subnet_timeout);
+	bits_set(out, HCA_VPORT_SM_LID, port->sm_lid);
+	bits_set(out, HCA_VPORT_SM_SL, port->sm_sl);
+	bits_set(out, HCA_VPORT_PKEY_VIOLATIONS, port->bad_pkey_cntr);
+	return FAULT_NONE;
+}
+
+static enum fw_fault query_nic_vport_context(const struct fw_command *command)
+{
+	enum { DEFAULT_FRAME_SIZE = 1522 };
+
+	if (bits_get(command->in, VPORT_OTHER))
+		return FAULT_OTHER_FUNCTION;
+	put_common(command, 0);
+	bits_set(command->out, NIC_VPORT_ROCE_EN, command->state->roce_enabled);
+	bits_set(command->out, NIC_VPORT_MTU, command->state->vport_mtu ?: DEFAULT_FRAME_SIZE);
+	bits_set(command->out, NIC_VPORT_MAC, command->spec->port.mac);
+	return FAULT_NONE;
+}
+
+/* Address lists, promiscuous mode and events are accepted too: they only steer traffic. */
+static enum fw_fault modify_nic_vport_context(const struct fw_command *command)
+{
+	const uint8_t *context = command->in + MODIFY_NIC_VPORT_SHIFT;
+
+	if (bits_get(command->in, VPORT_OTHER))
+		return FAULT_OTHER_FUNCTION;
+	if (bits_get(command->in, MODIFY_NIC_VPORT_SELECT_ROCE_EN))
+		command->state->roce_enabled = bits_get(context, NIC_VPORT_ROCE_EN);
+	if (bits_get(command->in, MODIFY_NIC_VPORT_SELECT_MTU))
+		command->state->vport_mtu = (uint16_t)bits_get(context, NIC_VPORT_MTU);
+	return FAULT_NONE;
+}
+
+static enum fw_fault query_vport_state(const struct fw_command *command)
+{
+	if (bits_get(command->in, VPORT_OTHER))
+		return FAULT_OTHER_FUNCTION;
+	bits_set(command->out, VPORT_ADMIN_STATE, 1);
+	bits_set(command->out, VPORT_LINK_STATE, command->spec->port.state == IBV_PORT_ACTIVE);
+	return FAULT_NONE;
+}
+
+/* One entry of a table, or all of them. */
+struct selection {
+	uint64_t port;
+	uint32_t first, count;
+};
+
+static enum fw_fault select_entries(const struct fw_command *command, uint32_t length,
+				    size_t entry_size, struct selection *selection)
+{
+	uint32_t index = (uint32_t)bits_get(command->in, VPORT_INDEX);
+	bool all = index == VPORT_INDEX_ALL;
+
+	selection->first = all ? 0 : index;
+	selection->count = all ? length : 1;
+	if (selection->first + selection->count > length)
+		return FAULT_PARAMETER;
+	if (command->out_length < CMD_HEADER_SIZE + selection->count * entry_size)
+		return FAULT_OUTPUT_LENGTH;
+	return find_port(command, &selection->port);
+}
+
+static enum fw_fault query_hca_vport_gid(const struct fw_command *command)
+{
+	const struct port_spec *port = &command->spec->port;
+	struct selection wanted;
+	enum fw_fault fault = select_entries(
+		command, gid_table_length(fw_cap(command, FW_general_gid_table_size)),
+		VPORT_GID_SIZE, &wanted);
+
+	if (fault)
+		return fault;
+	bits_set(command->out, VPORT_GID_COUNT, wanted.count);
+	for (uint32_t i = 0; i < wanted.count; i++) {
+		uint8_t *gid = command->out + CMD_HEADER_SIZE + (size_t)i * VPORT_GID_SIZE;
+
+		if (port->gids_listed) {
+			memcpy(gid, port->gids[wanted.first + i].address, VPORT_GID_SIZE);
+		} else if (wanted.first + i == 0) {
+			bits_set(gid, BITS(0, 64), LINK_LOCAL_PREFIX);
+			bits_set(gid, BITS(64, 64), port->guid + wanted.port);
+		}
+	}
+	return FAULT_NONE;
+}
+
+static enum fw_fault query_hca_vport_pkey(const struct fw_command *command)
+{
+	struct selection wanted;
+	enum fw_fault fault = select_entries(
+		command, pkey_table_length(fw_cap(command, FW_general_pkey_table_size)),
+		VPORT_PKEY_SIZE, &wanted);
+
+	for (uint32_t i = 0; !fault && i < wanted.count && wanted.first + i < SPEC_MAX_PKEYS; i++)
+		bits_set(command->out + CMD_HEADER_SIZE + (size_t)i * VPORT_PKEY_SIZE, VPORT_PKEY,
+			 command->spec->port.pkeys[wanted.first + i]);
+	return fault;
+}
+
+/* No bond is modelled, and all zeros says so. */
+static enum fw_fault query_lag(const struct fw_command *command)
+{
+	return fw_cap(command, FW_general_num_lag_ports) ? FAULT_NONE : FAULT_NO_CAPABILITY;
+}
+
+#define RUNNING(name, function, ...)                                                        \
+	{                                                                                   \
+		.opcode = OP_##name, .run = (function), .stage = STAGE_RUNNING, __VA_ARGS__ \
+	}
+
+const struct fw_handler fw_port_handlers[] = {
+	RUNNING(QUERY_HCA_VPORT_CONTEXT, query_hca_vport_context, .out_length = HCA_VPORT_OUT_SIZE),
+	RUNNING(QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context, .out_length = NIC_VPORT_OUT_SIZE),
+	RUNNING(MODIFY_NIC_VPORT_CONTEXT, modify_nic_vport_context,
+		.in_length = MODIFY_NIC_VPORT_IN_SIZE),
+	RUNNING(QUERY_VPORT_STATE, query_vport_state),
+	RUNNING(QUERY_HCA_VPORT_GID, query_hca_vport_gid),
+	RUNNING(QUERY_HCA_VPORT_PKEY, query_hca_vport_pkey),
+	RUNNING(QUERY_LAG, query_lag),
+	{ 0 },
+};

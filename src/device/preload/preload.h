@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* The libc boundary: what the interposing functions share. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "device/driver/driver.h"
+
+/*
+ * Defines the interposer of libc's `name`. The C function has another name, so that it need not
+ * match the attributes and renamings in libc's headers.
+ */
+#define HOOK(type, name, ...)                                \
+	static void *_Atomic next_##name;                    \
+	EXPORT type hook_##name(__VA_ARGS__) __asm__(#name); \
+	type hook_##name(__VA_ARGS__)
+
+/* The definition that the program would have got without us. */
+#define NEXT(name) ((typeof(&hook_##name))preload_next(&next_##name, #name))
+
+void *preload_next(void *_Atomic *cache, const char *name);
+
+/* The fabric's folder, or NULL when the program was not started by `rdmacaps run`. */
+const char *preload_folder(void);
+
+/* The fabric, attached on first use. NULL if it is gone. */
+const struct fabric *preload_fabric(void);
+
+/* Turns 0 or a negative errno into libc's 0 or -1. */
+int preload_result(int code);
+
+/*
+ * A mark says that a descriptor may be ours, so that calls on all others cost one load. It is
+ * only a hint: the descriptor is checked before each use, and close() needs no interposing.
+ */
+enum mark { MARK_NONE, MARK_NODE, MARK_NETLINK };
+
+void preload_mark(int fd, enum mark mark);
+bool preload_marked(int fd, enum mark mark);
+
+struct redirection {
+	char path[PATH_MAX];
+};
+
+/* An RDMA path's place in the fabric's tree, in `room`; any other path as it is. */
+const char *preload_redirect(const char *path, struct redirection *room);
+
+/* To be called on the result of opening a redirected path. Returns `fd`, or closes it and -1. */
+int preload_opened(int fd);
+
+/* The device whose node a file is, or NULL. */
+struct fabric_device *preload_node(uint64_t file_device, uint64_t inode);
+
+/* If `fd` is a netlink socket of ours, answers the datagram and returns true. */
+bool preload_netlink_send(int fd, const void *datagram, size_t length);

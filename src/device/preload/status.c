@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* The stat family: paths are redirected, and a node's file shows as a character device. */
+#include <fcntl.h>
+#include <sys/sysmacros.h>
+
+#include "device/preload/preload.h"
+
+/* One function serves both forms only where they are the same. */
+_Static_assert(sizeof(struct stat) == sizeof(struct stat64), "a 64-bit machine");
+
+enum { NODE_MODE = S_IFCHR | 0666 };
+
+static int disguise(int result, bool candidate, struct stat *status)
+{
+	const struct fabric_device *device = !result && candidate && S_ISREG(status->st_mode) ?
+						     preload_node(status->st_dev, status->st_ino) :
+						     NULL;
+
+	if (device) {
+		status->st_mode = NODE_MODE;
+		status->st_rdev = driver_node_number(device);
+		status->st_size = status->st_blocks = 0;
+	}
+	return result;
+}
+
+/* `at` is the descriptor that an empty path stands for, or -1. */
+#define STAT(name, at, arguments, ...)                                                             \
+	HOOK(int, name, __VA_ARGS__)                                                               \
+	{                                                                                          \
+		struct redirection room;                                                           \
+		const char *to = preload_redirect(path, &room);                                    \
+                                                                                                   \
+		return disguise(NEXT(name) arguments, to != path || preload_marked(at, MARK_NODE), \
+				status);                                                           \
+	}
+
+#define FSTAT(name, arguments, ...)                                                           \
+	HOOK(int, name, __VA_ARGS__)                                                          \
+	{                                                                                     \
+		return disguise(NEXT(name) arguments, preload_marked(fd, MARK_NODE), status); \
+	}
+
+#define BOTH_WIDTHS(macro, name, ...) macro(name, __VA_ARGS__) macro(name##64, __VA_ARGS__)
+
+BOTH_WIDTHS(STAT, stat, -1, (to, status), const char *path, struct stat *status)
+BOTH_WIDTHS(STAT, lstat, -1, (to, status), const char *path, struct stat *status)
+BOTH_WIDTHS(STAT, fstatat, at, (at, to, status, flags), int at, const char *path,
+	    struct stat *status, int flags)
+BOTH_WIDTHS(FSTAT, fstat, (fd, status), int fd, struct stat *status)
+
+/* What programs call that were built with a glibc before 2.33, such as conda-forge's. */
+BOTH_WIDTHS(STAT, __xstat, -1, (version, to, status), int version, const char *path,
+	    struct stat *status)
+BOTH_WIDTHS(STAT, __lxstat, -1, (version, to, status), int version, const char *path,
+	    struct stat *status)
+BOTH_WIDTHS(STAT, __fxstatat, at, (version, at, to, status, flags), int version, int at,
+	    const char *path, struct stat *status, int flags)
+BOTH_WIDTHS(FSTAT, __fxstat, (version, fd, status), int version, int fd, struct stat *status)
+
+HOOK(int, statx, int at, const char *path, int flags, unsigned int mask, struct statx *status)
+{
+	struct redirection room;
+	const char *to = preload_redirect(path, &room);
+	bool candidate = to != path || preload_marked(at, MARK_NODE);
+	int result = NEXT(statx)(at, to, flags, candidate ? mask | STATX_INO : mask, status);
+	const struct fabric_device *device =
+		!result && candidate ?
+			preload_node(makedev(status->stx_dev_major, status->stx_dev_minor),
+				     status->stx_ino) :
+			NULL;
+
+	if (device) {
+		status->stx_mode = NODE_MODE;
+		status->stx_rdev_major = major(driver_node_number(device));
+		status->stx_rdev_minor = minor(driver_node_number(device));
+		status->stx_size = status->stx_blocks = 0;
+	}
+	return result;
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* From a finished profile to a fabric. */
+#include "abi/link.h"
+#include "catalog/value.h"
+#include "device/driver/driver.h"
+#include "device/firmware/firmware.h"
+#include "device/profile/profile.h"
+
+static int check_gids(const struct device_spec *spec, bool ethernet, struct error *error)
+{
+	const struct fw_caps *caps = &spec->caps[FW_CURRENT];
+	uint64_t length = ethernet ? fw_get(caps, FW_roce_roce_address_table_size) :
+				     gid_table_length(fw_get(caps, FW_general_gid_table_size));
+
+	for (uint64_t index = length; index < SPEC_MAX_GIDS; index++)
+		if (gid_slot_used(&spec->port.gids[index]))
+			return fail(error, -ERANGE,
+				    "port.gid.%u lies past the %u slots that %s gives",
+				    (unsigned int)index, (unsigned int)length,
+				    ethernet ? "roce.roce_address_table_size" :
+					       "general.gid_table_size");
+	return 0;
+}
+
+int profile_check(const struct device_spec *spec, struct error *error)
+{
+	enum { LONGEST_GID_TABLE = 4096 };
+	const struct fw_caps *caps = &spec->caps[FW_CURRENT];
+	const struct port_spec *port = &spec->port;
+	bool ethernet = caps_are_ethernet(caps);
+
+	if (fw_get(caps, FW_general_port_type) > PORT_TYPE_ETHERNET)
+		return fail(error, -EINVAL,
+			    "general.port_type is 0 for InfiniBand or 1 for Ethernet");
+	if (spec_port_count(spec) > SPEC_MAX_PORTS)
+		return fail(error, -ERANGE,
+			    "general.num_ports and general.num_vhca_ports take up to %d",
+			    SPEC_MAX_PORTS);
+	if (fw_get(caps, FW_roce_roce_address_table_size) > LONGEST_GID_TABLE)
+		return fail(error, -ERANGE, "roce.roce_address_table_size takes up to %d",
+			    LONGEST_GID_TABLE);
+	if (ethernet && !ethernet_mode_by_link(port->active_width, port->active_speed))
+		return fail(error, -EINVAL,
+			    "Ethernet has no link mode with port.active_width %s and "
+			    "port.active_speed %s",
+			    CAP_FORMAT(CAP_port_active_width, value_number(port->active_width)),
+			    CAP_FORMAT(CAP_port_active_speed, value_number(port->active_speed)));
+	if (ethernet && !if_nametoindex(port->netdev))
+		return fail(error, -ENODEV, "port.netdev: there is no interface '%s'",
+			    port->netdev);
+	if (!ethernet && port->active_mtu != SPEC_AUTO && port->active_mtu > port->max_mtu)
+		return fail(error, -ERANGE, "port.active_mtu is larger than port.max_mtu");
+	return check_gids(spec, ethernet, error);
+}
+
+int profile_build(const struct device_spec *spec, uint32_t count, bool with_drivers,
+		  const char *folder, struct fabric *fabric, struct error *error)
+{
+	int code = fabric_create(folder, count, fabric, error);
+
+	for (uint32_t i = 0; !code && i < count; i++) {
+		struct fabric_device *device;
+
+		code = fabric_add_device(fabric, spec, &device, error);
+		if (code)
+			break;
+		firmware_reset(device);
+		code = with_drivers ? driver_load(fabric, device, error) : 0;
+	}
+	return code;
+}

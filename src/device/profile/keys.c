@@ -1,0 +1,313 @@
+/* SPDX-License-Identifier: MIT */
+/* Setting one key of a profile. */
+#include "device/profile/keys.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <netinet/ether.h>
+#include <strings.h>
+
+#include "abi/uverbs.h"
+#include "abi/verbs.h"
+#include "device/profile/profile.h"
+
+static int parse_bounded(const char *text, uint64_t min, uint64_t max, uint64_t *number,
+			 struct error *error)
+{
+	int code = value_parse(TYPE_COUNT, NULL, text, number, error);
+
+	if (!code && (*number < min || *number > max))
+		return fail(error, -ERANGE, "%s is out of range: it takes %" PRIu64 " to %" PRIu64,
+			    text, min, max);
+	return code;
+}
+
+static int set_name(struct device_spec *spec, uint64_t index, const char *value,
+		    struct error *error)
+{
+	static const char allowed[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+
+	(void)index;
+	if (!value[0] || value[0] == '.' || value[strspn(value, allowed)] ||
+	    !text_copy(spec->device.name, sizeof(spec->device.name),
+		       streq(value, "auto") ? "" : value))
+		return fail(error, -EINVAL, "a name is up to 63 letters, digits and _ - .");
+	return 0;
+}
+
+static int set_fw_ver(struct device_spec *spec, uint64_t index, const char *value,
+		      struct error *error)
+{
+	uint32_t parts[3];
+	const char *end;
+
+	(void)index;
+	if (text_to_version(value, parts, 3, &end) != 3 || *end ||
+	    (parts[0] | parts[1] | parts[2]) > UINT16_MAX)
+		return fail(error, -EINVAL, "'%s' is not a firmware version such as 28.43.2026",
+			    value);
+	spec->device.fw_ver = (uint64_t)parts[0] << 32 | (uint64_t)parts[1] << 16 | parts[2];
+	return 0;
+}
+
+static int set_kernel(struct device_spec *spec, uint64_t index, const char *value,
+		      struct error *error)
+{
+	int code = kernel_version_parse(value, &spec->driver.kernel, error);
+
+	(void)index;
+	if (!code && !kernel_has(spec->driver.kernel, KERNEL_ALWAYS))
+		return fail(error, -ERANGE,
+			    "Linux %s is older than %s, the oldest that is modelled", value,
+			    kernel_version_format(kernel_changes[KERNEL_ALWAYS].since).text);
+	return code;
+}
+
+static int set_link_layer(struct device_spec *spec, uint64_t index, const char *value,
+			  struct error *error)
+{
+	bool ethernet = !strcasecmp(value, "ethernet");
+
+	(void)index;
+	if (!ethernet && strcasecmp(value, "infiniband") != 0)
+		return fail(error, -EINVAL, "'%s' is not one of infiniband, ethernet", value);
+	for (enum fw_mode mode = 0; mode < FW_MODE_COUNT; mode++)
+		fw_set(&spec->caps[mode], FW_general_port_type, ethernet);
+	return 0;
+}
+
+static int set_mac(struct device_spec *spec, uint64_t index, const char *value, struct error *error)
+{
+	const struct ether_addr *mac = strlen(value) == 17 ? ether_aton(value) : NULL;
+
+	(void)index;
+	if (!mac && !streq(value, "auto"))
+		return fail(error, -EINVAL, "'%s' is not a MAC such as 02:02:c9:00:00:01", value);
+	spec->port.mac = mac ? bits_get(mac, BITS(0, 48)) : SPEC_AUTO;
+	return 0;
+}
+
+static int set_gids(struct device_spec *spec, uint64_t index, const char *value,
+		    struct error *error)
+{
+	(void)index;
+	if (!streq(value, "auto") && !streq(value, "none"))
+		return fail(error, -EINVAL,
+			    "'%s' is not one of auto, none; list GIDs as port.gid.N", value);
+	spec->port.gids_listed = streq(value, "none");
+	memset(spec->port.gids, 0, sizeof(spec->port.gids));
+	return 0;
+}
+
+static int set_gid(struct device_spec *spec, uint64_t index, const char *value, struct error *error)
+{
+	struct gid_slot slot = { .address = { [10] = 0xff, [11] = 0xff },
+				 .type = IB_UVERBS_GID_TYPE_ROCE_V2 };
+	size_t length = strcspn(value, " \t");
+	const char *version = value + length + strspn(value + length, " \t");
+	char address[INET6_ADDRSTRLEN];
+
+	text_copy(address, MIN(length + 1, sizeof(address)), value);
+	if ((inet_pton(AF_INET, address, slot.address + 12) != 1 &&
+	     inet_pton(AF_INET6, address, slot.address) != 1) ||
+	    (*version && !streq(version, "v1") && !streq(version, "v2")))
+		return fail(error, -EINVAL,
+			    "'%s' is not an IP address, followed by v1 or v2 if wanted", value);
+	if (streq(version, "v1"))
+		slot.type = IB_UVERBS_GID_TYPE_ROCE_V1;
+	spec->port.gids[index] = slot;
+	spec->port.gids_listed = true;
+	return 0;
+}
+
+static int set_pkey(struct device_spec *spec, uint64_t index, const char *value,
+		    struct error *error)
+{
+	uint64_t pkey = 0;
+	int code = parse_bounded(value, 0, UINT16_MAX, &pkey, error);
+
+	spec->port.pkeys[index] = (uint16_t)pkey;
+	return code;
+}
+
+#define KEY(member, kind, default_value, line, ...)                                               \
+	{                                                                                         \
+		.name = #member, .help = (line), .initial = (default_value), .type = TYPE_##kind, \
+		.offset = offsetof(struct device_spec, member),                                   \
+		.size = sizeof_member(struct device_spec, member), __VA_ARGS__                    \
+	}
+#define OWN(key, setter, default_value, line, ...)                                         \
+	{                                                                                  \
+		.name = #key, .help = (line), .initial = (default_value), .set = (setter), \
+		__VA_ARGS__                                                                \
+	}
+#define AUTO .takes_auto = true
+
+const struct profile_key profile_keys[] = {
+	OWN(device.name, set_name, "auto", "The device's name; auto counts from mlx5_0"),
+	OWN(device.fw_ver, set_fw_ver, "16.35.1012", "Firmware version"),
+	KEY(device.vendor_id, ID, "0x2c9", "The vendor's IEEE number", .max = 0xffffff),
+	KEY(device.vendor_part_id, ID, "4119", "PCI device id", .max = UINT16_MAX),
+	KEY(device.hw_ver, ID, "0", "PCI revision", .max = UINT8_MAX),
+	KEY(device.board_id, TEXT, "RDMACAPS0000001", "PSID, up to 16 characters"),
+	KEY(device.node_desc, TEXT, "rdmacaps software device", "Node description"),
+	KEY(device.node_guid, GUID, "auto", "Node GUID", AUTO),
+	KEY(device.sys_image_guid, GUID, "auto", "System image GUID; auto is the node's", AUTO),
+	KEY(device.num_comp_vectors, COUNT, "63", "Completion vectors", .min = 1, .max = 2047),
+	KEY(device.uar_pages, COUNT, "8176", "The supply of UARs, which all contexts share",
+	    .max = SPEC_MAX_UARS),
+
+	OWN(port.link_layer, set_link_layer, "infiniband", "Sets general.port_type"),
+	KEY(port.state, ENUM, "active", "down, init, armed or active", .names = CAP_port_state),
+	KEY(port.phys_state, ENUM, "auto",
+	    "On InfiniBand; auto is polling while down, else link_up", .names = CAP_port_phys_state,
+	    AUTO),
+	KEY(port.active_width, ENUM, "4x", "Lanes", .names = CAP_port_active_width),
+	KEY(port.active_speed, ENUM, "edr", "Speed of a lane", .names = CAP_port_active_speed),
+	KEY(port.max_mtu, MTU, "4096", "On InfiniBand"),
+	KEY(port.active_mtu, MTU, "auto", "auto is the largest, or what fits the interface's MTU",
+	    AUTO),
+	KEY(port.guid, GUID, "auto", "Port GUID; auto is the node's", AUTO),
+	KEY(port.lid, COUNT, "auto", "auto is a free one, or 65535 without a subnet manager",
+	    .max = UINT16_MAX, AUTO),
+	KEY(port.lmc, COUNT, "0", "LID mask control", .max = 7),
+	KEY(port.sm_lid, COUNT, "auto", "auto is 1, or 0 while down or init", .max = UINT16_MAX,
+	    AUTO),
+	KEY(port.sm_sl, COUNT, "0", "The subnet manager's service level", .max = 15),
+	KEY(port.subnet_timeout, COUNT, "18", "Subnet timeout", .max = 31),
+	KEY(port.init_type_reply, COUNT, "0", "InitTypeReply", .max = 15),
+	KEY(port.max_vl_num, COUNT, "3", "Virtual lanes, encoded", .min = 1, .max = 5),
+	KEY(port.port_cap_flags, MASK, "0x2651e848", "Capability mask, on InfiniBand",
+	    .max = UINT32_MAX),
+	KEY(port.port_cap_flags2, MASK, "0", "Second capability mask", .max = UINT16_MAX),
+	KEY(port.grh_required, FLAG, "no", "On InfiniBand; RoCE always requires it"),
+	KEY(port.bad_pkey_cntr, COUNT, "0", "P_Key violations", .max = UINT16_MAX),
+	KEY(port.qkey_viol_cntr, COUNT, "0", "Q_Key violations", .max = UINT16_MAX),
+	KEY(port.netdev, TEXT, "lo",
+	    "The interface whose state, MTU and addresses a RoCE port takes"),
+	OWN(port.mac, set_mac, "auto", "The card's MAC, which gives the link-local GID"),
+	OWN(port.gids, set_gids, "auto", "none empties the GID table; auto drops the listed GIDs"),
+	OWN(port.gid.N, set_gid, NULL,
+	    "ADDRESS, or ADDRESS v1; the table then holds only listed GIDs",
+	    .max = SPEC_MAX_GIDS - 1),
+	OWN(port.pkey.N, set_pkey, NULL, "A P_Key; the first is 0xffff unless set",
+	    .max = SPEC_MAX_PKEYS - 1),
+
+	OWN(driver.kernel, set_kernel, "6.12", "The Linux version whose driver is modelled"),
+	KEY(driver.odp, FLAG, "yes", "The kernel is built with CONFIG_INFINIBAND_ON_DEMAND_PAGING"),
+	KEY(driver.set_caps, FLAG, "yes", "The driver adjusts the current pages when it loads"),
+	KEY(driver.abi_version, COUNT, "1", "The driver's ABI version, which libmlx5 wants to be 1",
+	    .max = INT32_MAX),
+	KEY(driver.extra_cap_flags, MASK, "0",
+	    "Bits that a vendor's driver adds to device_cap_flags_ex"),
+	KEY(driver.max_qp_wr, COUNT, "auto", "A max_qp_wr other than the kernel's",
+	    .max = INT32_MAX, AUTO),
+
+	KEY(host.write_combining, FLAG, "yes", "The CPU combines writes, as BlueFlame needs"),
+	{ 0 },
+};
+
+static int set_member(struct device_spec *spec, const struct profile_key *key, const char *value,
+		      struct error *error)
+{
+	const struct cap_name *names = key->own_names ?: catalog[key->names].names;
+	char *member = (char *)spec + key->offset;
+	uint64_t number = SPEC_AUTO;
+	int code = 0;
+
+	if (key->type == TYPE_TEXT) {
+		if (text_escape(NULL, 0, value) != strlen(value))
+			return fail(error, -EINVAL, "the text has a control character");
+		return text_copy(member, key->size, value) ?
+			       0 :
+			       fail(error, -ERANGE, "the text is longer than %zu bytes",
+				    key->size - 1);
+	}
+	if (!key->takes_auto || !streq(value, "auto")) {
+		code = key->max ? parse_bounded(value, key->min, key->max, &number, error) :
+				  value_parse(key->type, names, value, &number, error);
+		/* A number is no use where only the named values exist. */
+		if (!code && names && !cap_name_by_value(names, number))
+			code = fail(error, -ERANGE, "%s is not one of its values", value);
+	}
+	if (!code)
+		memcpy(member, &number, sizeof(number));
+	return code;
+}
+
+static int set_field(struct device_spec *spec, struct fw_name name, const char *value,
+		     struct error *error)
+{
+	uint64_t number, max = bits_max(fw_fields[name.field].bits);
+	bool flag;
+
+	if (max == 1 && text_to_flag(value, &flag))
+		number = flag;
+	else if (parse_bounded(value, 0, max, &number, error))
+		return -EINVAL;
+	for (enum fw_mode mode = 0; mode < FW_MODE_COUNT; mode++)
+		if (!name.has_mode || name.mode == mode)
+			fw_set(&spec->caps[mode], name.field, number);
+	return 0;
+}
+
+/* For a key with an index, `*index` is then its text. */
+static const struct profile_key *find_key(const char *name, const char **index)
+{
+	for (const struct profile_key *key = profile_keys; key->name; key++) {
+		size_t length = strlen(key->name) - 1;
+		bool indexed = key->name[length] == 'N';
+
+		*index = indexed ? name + length : NULL;
+		if (indexed ? !strncmp(name, key->name, length) : streq(name, key->name))
+			return key;
+	}
+	return NULL;
+}
+
+static int refuse_key(const char *name, struct error *error)
+{
+	struct nearest nearest = { .typed = name };
+
+	fw_name_offer_all(&nearest);
+	for (const struct profile_key *key = profile_keys; key->name; key++)
+		nearest_offer(&nearest, "%s", key->name);
+	nearest_offer(&nearest, "base");
+	error_set(error, "unknown key '%.200s'", name);
+	nearest_suggest(&nearest, error);
+	return -ENOENT;
+}
+
+int profile_set(struct device_spec *spec, const char *name, const char *value, struct error *error)
+{
+	const struct profile_key *key = NULL;
+	const char *index_text = NULL;
+	struct fw_name field;
+	uint64_t index = 0;
+	int code = 0;
+
+	if (fw_name_parse(name, &field))
+		code = set_field(spec, field, value, error);
+	else if (!(key = find_key(name, &index_text)))
+		return refuse_key(name, error);
+	if (key && index_text)
+		code = parse_bounded(index_text, 0, key->max, &index, error);
+	if (key && !code)
+		code = key->set ? key->set(spec, index, value, error) :
+				  set_member(spec, key, value, error);
+	if (code)
+		error_prefix(error, "%.200s", name);
+	return code;
+}
+
+void profile_defaults(struct device_spec *spec)
+{
+	struct error unused;
+
+	memset(spec, 0, sizeof(*spec));
+	for (const struct profile_key *key = profile_keys; key->name; key++)
+		if (key->initial)
+			profile_set(spec, key->name, key->initial, &unused);
+	spec->port.pkeys[0] = 0xffff;
+}
