@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+/* What the commands share: their options, exit statuses and messages. */
+#pragma once
+
+#include <stdio.h>
+
+#include "util/error.h"
+
+enum exit_status {
+	EXIT_YES = 0,
+	EXIT_NO = 1,
+	EXIT_USAGE = 2,
+	EXIT_UNKNOWN = 3,
+	/* As env has them. */
+	EXIT_FAILED = 125,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+#define OPTIONS(X)                                                                         \
+	X(profile, 0, "NAME|FILE", "use a software device: a built-in profile, or a file") \
+	X(set, 0, "KEY=VALUE", "change one key of the profile; may be repeated")           \
+	X(kernel, 0, "X.Y[.Z]", "model this Linux version's driver, from 4.14 on")         \
+	X(count, 0, "N", "make N such devices")                                            \
+	X(from, 0, "FILE|-", "read a snapshot instead of asking this machine")             \
+	X(device, 'd', "NAME", "only this device; the others stay unopened")               \
+	X(port, 'i', "PORT", "only this port")                                             \
+	X(all, 0, NULL, "show everything, with named bits and firmware fields")            \
+	X(probe, 0, NULL, "also ask the installed rdma-core, and run harmless trials")     \
+	X(format, 0, "FORMAT", "")                                                         \
+	X(output, 'o', "FILE", "write to FILE, replacing it in one step")                  \
+	X(help, 'h', NULL, "show this help")
+
+enum option_id {
+#define X(name, letter, argument, help) OPTION_##name,
+	OPTIONS(X)
+#undef X
+		OPTION_COUNT
+};
+
+#define TAKES(name) BIT(OPTION_##name)
+#define TAKES_DEVICE (TAKES(profile) | TAKES(set) | TAKES(kernel) | TAKES(count) | TAKES(device))
+#define TAKES_SOURCE (TAKES_DEVICE | TAKES(from) | TAKES(port))
+
+struct options {
+	const char *given[OPTION_COUNT]; /* the argument, "" without one, NULL if not given */
+	const char **sets;
+	size_t set_count;
+	unsigned int count, port;
+	unsigned int format; /* its place among the command's formats */
+	char **operands; /* ends with NULL */
+	size_t operand_count;
+	/* Where results go: standard output, or memory on the way to --output's file. */
+	FILE *out;
+	bool colour;
+};
+
+#define GIVEN(options, name) ((options)->given[OPTION_##name])
+
+struct cli_command {
+	const char *name;
+	const char *usage; /* what follows the name */
+	const char *summary;
+	const char *examples;
+	uint64_t takes;
+	const char *const *formats; /* ends with NULL; the first is the default */
+	size_t min_operands, max_operands;
+	const char *operand; /* for the message when it is missing */
+	bool runs_program; /* options end at the first operand */
+	enum exit_status (*run)(const struct options *options);
+};
+
+extern const struct cli_command show_command, get_command, list_command, run_command;
+
+/* The caller frees options->sets, also on failure. */
+int options_parse(const struct cli_command *command, int argc, char **argv, struct options *options,
+		  struct error *error);
+void options_help(const struct cli_command *command, FILE *out);
+
+/* A line on standard error, with whatever could steer a terminal escaped. */
+void say(const char *format, ...) PRINTF(1);
+
+/* Says the message and returns `status`. */
+enum exit_status say_error(const struct error *error, enum exit_status status);

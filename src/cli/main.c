@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: MIT */
+/* rdmacaps: finding the command, and seeing its results out. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "util/output_file.h"
+#include "util/text.h"
+
+static const struct cli_command *const commands[] = {
+	&show_command,
+	&get_command,
+	&list_command,
+	&run_command,
+};
+
+void say(const char *format, ...)
+{
+	char line[2048], escaped[4 * sizeof(line)];
+
+	FORMAT_ARGUMENTS(line, format);
+	text_escape(escaped, sizeof(escaped), line);
+	fprintf(stderr, "rdmacaps: %s\n", escaped);
+}
+
+enum exit_status say_error(const struct error *error, enum exit_status status)
+{
+	say("%s", error->text);
+	return status;
+}
+
+static void overview(void)
+{
+	puts("Usage: rdmacaps [COMMAND] [OPTIONS]\n\n"
+	     "Reports what an RDMA device can do, and is one: a software ConnectX.\n\n"
+	     "Commands:");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		printf("  %-9s%s\n", commands[i]->name, commands[i]->summary);
+	puts("\nWithout a command, rdmacaps is show. 'rdmacaps COMMAND --help' has options and "
+	     "examples.\nExit status: 0 yes, 1 no, 2 bad usage or input, 3 cannot tell.");
+}
+
+static const struct cli_command *find_command(const char *name, struct error *error)
+{
+	struct nearest nearest = { .typed = name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (streq(commands[i]->name, name))
+			return commands[i];
+		nearest_offer(&nearest, "%s", commands[i]->name);
+	}
+	error_set(error, "unknown command '%s'", name);
+	nearest_suggest(&nearest, error);
+	return NULL;
+}
+
+/* The file is replaced only by a whole result, so a failure leaves the old one. */
+static enum exit_status run_to_file(const struct cli_command *command, struct options *options)
+{
+	enum exit_status status;
+	struct error error;
+	char *text = NULL;
+	size_t length = 0;
+
+	options->out = open_memstream(&text, &length);
+	if (!options->out) {
+		say("out of memory");
+		return EXIT_USAGE;
+	}
+	status = command->run(options);
+	if (ferror(options->out) | fclose(options->out)) {
+		say("out of memory");
+		status = EXIT_USAGE;
+	}
+	if (length && status != EXIT_USAGE &&
+	    output_file_write(GIVEN(options, output), text, length, &error))
+		status = say_error(&error, EXIT_USAGE);
+	free(text);
+	return status;
+}
+
+static enum exit_status run(const struct cli_command *command, int argc, char **argv)
+{
+	enum exit_status status = EXIT_YES;
+	struct options options;
+	struct error error;
+
+	if (options_parse(command, argc, argv, &options, &error)) {
+		status = say_error(&error, EXIT_USAGE);
+		fprintf(stderr, "Try 'rdmacaps %s --help'.\n", command->name);
+	} else if (GIVEN(&options, help)) {
+		options_help(command, stdout);
+	} else if (GIVEN(&options, output) && !streq(GIVEN(&options, output), "-")) {
+		status = run_to_file(command, &options);
+	} else {
+		options.out = stdout;
+		options.colour = isatty(STDOUT_FILENO) && !(getenv("NO_COLOR") ?: "")[0] &&
+				 !streq(getenv("TERM") ?: "", "dumb");
+		status = command->run(&options);
+	}
+	free((void *)options.sets);
+	return status;
+}
+
+static enum exit_status dispatch(int argc, char **argv)
+{
+	const char *first = argc > 1 ? argv[1] : "-";
+	const struct cli_command *command;
+	struct error error;
+
+	if (streq(first, "--version")) {
+		puts("rdmacaps " RDMACAPS_VERSION);
+		return EXIT_YES;
+	}
+	if (streq(first, "help") && argc > 2) {
+		command = find_command(argv[2], &error);
+		if (command)
+			options_help(command, stdout);
+		return command ? EXIT_YES : say_error(&error, EXIT_USAGE);
+	}
+	if (streq(first, "--help") || streq(first, "-h") || streq(first, "help")) {
+		overview();
+		return EXIT_YES;
+	}
+	if (first[0] == '-')
+		return run(&show_command, argc, argv);
+	command = find_command(first, &error);
+	return command ? run(command, argc - 1, argv + 1) : say_error(&error, EXIT_USAGE);
+}
+
+int main(int argc, char **argv)
+{
+	enum exit_status status = dispatch(argc, argv);
+
+	if (fflush(stdout) || ferror(stdout)) {
+		say("cannot write to standard output: %s", strerror(errno));
+		return EXIT_USAGE;
+	}
+	return status;
+}

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: MIT */
+/* Parsing the command line, and the help that describes it. */
+#include <getopt.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "device/fabric/layout.h"
+#include "util/text.h"
+
+static const struct {
+	const char *name;
+	char letter;
+	const char *argument, *help;
+} known[OPTION_COUNT] = {
+#define X(name, letter, argument, help) { #name, letter, argument, help },
+	OPTIONS(X)
+#undef X
+};
+
+enum { LONG_ONLY = 256 };
+
+static bool takes(const struct cli_command *command, enum option_id id)
+{
+	return id == OPTION_help || (id == OPTION_format && command->formats) ||
+	       command->takes & BIT(id);
+}
+
+void options_help(const struct cli_command *command, FILE *out)
+{
+	fprintf(out, "Usage: rdmacaps %s %s\n\n%s.\n\nOptions:\n", command->name, command->usage,
+		command->summary);
+	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+		int width;
+
+		if (!takes(command, id))
+			continue;
+		fprintf(out, known[id].letter ? "  -%c, " : "      ", known[id].letter);
+		width = fprintf(out, "--%s %s", known[id].name, known[id].argument ?: "");
+		fprintf(out, "%*s%s", 22 - width, "", known[id].help);
+		for (size_t i = 0; id == OPTION_format && command->formats[i]; i++)
+			fprintf(out, i ? ", %s" : "%s (the default)", command->formats[i]);
+		fputc('\n', out);
+	}
+	fprintf(out, "\nExamples:\n%s", command->examples);
+}
+
+static int refuse_option(const struct cli_command *command, const char *typed, struct error *error)
+{
+	char name[64];
+	struct nearest nearest = { .typed = name };
+
+	text_copy(name, MIN(sizeof(name), strcspn(typed, "=") + 1), typed);
+	for (enum option_id id = 0; id < OPTION_COUNT; id++)
+		if (takes(command, id))
+			nearest_offer(&nearest, "--%s", known[id].name);
+	if (!nearest.distance)
+		return fail(error, -EINVAL, "%s takes no argument", name);
+	error_set(error, "%s has no option '%s'", command->name, name);
+	if (name[1] == '-')
+		nearest_suggest(&nearest, error);
+	return -EINVAL;
+}
+
+static int find_option(int result)
+{
+	for (enum option_id id = 0; id < OPTION_COUNT; id++)
+		if (result == LONG_ONLY + (int)id ||
+		    (known[id].letter && result == known[id].letter))
+			return (int)id;
+	return -1;
+}
+
+static int read_options(const struct cli_command *command, int argc, char **argv,
+			struct options *options, struct error *error)
+{
+	struct option longs[OPTION_COUNT + 1] = { 0 }, *next = longs;
+	char letters[2 * OPTION_COUNT + 3],
+		*end = stpcpy(letters, command->runs_program ? "+:" : ":");
+	int result, index;
+
+	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+		if (!takes(command, id))
+			continue;
+		*next++ = (struct option){ known[id].name, known[id].argument != NULL, NULL,
+					   LONG_ONLY + (int)id };
+		if (known[id].letter)
+			end += sprintf(end, known[id].argument ? "%c:" : "%c", known[id].letter);
+	}
+	while ((result = getopt_long(argc, argv, letters, longs, &index)) != -1) {
+		int id = find_option(result);
+
+		if (result == ':')
+			return fail(error, -EINVAL, "%s needs an argument", argv[optind - 1]);
+		if (id < 0)
+			return refuse_option(command,
+					     optopt > 0 && optopt < LONG_ONLY ?
+						     (char[]){ '-', (char)optopt, '\0' } :
+						     argv[optind - 1],
+					     error);
+		if (id == OPTION_set)
+			options->sets[options->set_count++] = optarg;
+		else if (options->given[id] && optarg)
+			return fail(error, -EINVAL, "--%s is given twice", known[id].name);
+		options->given[id] = optarg ?: "";
+	}
+	options->operands = argv + optind;
+	options->operand_count = (size_t)(argc - optind);
+	return 0;
+}
+
+static int read_number(const struct options *options, enum option_id id, unsigned int max,
+		       unsigned int *number, struct error *error)
+{
+	const char *text = options->given[id];
+	uint64_t value;
+
+	if (!text)
+		return 0;
+	if (!text_to_number(text, &value) || value < 1 || value > max)
+		return fail(error, -EINVAL, "--%s takes a number from 1 to %u, not '%s'",
+			    known[id].name, max, text);
+	*number = (unsigned int)value;
+	return 0;
+}
+
+static int read_format(const struct cli_command *command, struct options *options,
+		       struct error *error)
+{
+	struct nearest nearest = { .typed = GIVEN(options, format) };
+
+	if (!nearest.typed)
+		return 0;
+	for (; command->formats[options->format]; options->format++) {
+		if (streq(command->formats[options->format], nearest.typed))
+			return 0;
+		nearest_offer(&nearest, "%s", command->formats[options->format]);
+	}
+	error_set(error, "%s has no format '%s'", command->name, nearest.typed);
+	nearest_suggest(&nearest, error);
+	return -EINVAL;
+}
+
+static int check_together(const struct cli_command *command, const struct options *options,
+			  struct error *error)
+{
+	if (GIVEN(options, profile) && GIVEN(options, from))
+		return fail(error, -EINVAL, "--profile and --from are two sources; give one");
+	for (enum option_id id = OPTION_set; id <= OPTION_count; id++)
+		if (options->given[id] && !GIVEN(options, profile) && !command->runs_program)
+			return fail(error, -EINVAL,
+				    "--%s describes a software device, so it needs --profile",
+				    known[id].name);
+	if (options->operand_count < command->min_operands)
+		return fail(error, -EINVAL, "%s needs %s", command->name, command->operand);
+	if (options->operand_count > command->max_operands)
+		return fail(error, -EINVAL, "%s does not take '%s'", command->name,
+			    options->operands[command->max_operands]);
+	return 0;
+}
+
+int options_parse(const struct cli_command *command, int argc, char **argv, struct options *options,
+		  struct error *error)
+{
+	int code;
+
+	*options = (struct options){ .sets = calloc((size_t)argc, sizeof(char *)), .count = 1 };
+	if (!options->sets)
+		return fail_memory(error);
+	code = read_options(command, argc, argv, options, error);
+	if (code || GIVEN(options, help))
+		return code;
+	return read_number(options, OPTION_count, FABRIC_MAX_DEVICES, &options->count, error) ?:
+		       read_number(options, OPTION_port, UINT8_MAX, &options->port, error)    ?:
+		       read_format(command, options, error)				      ?:
+		       check_together(command, options, error);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* A software device for the length of one command: its profile, its fabric and its removal. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "cli/cli.h"
+#include "device/fabric/fabric.h"
+
+#define DEFAULT_PROFILE "connectx7"
+
+/* Resolves --profile, --set and --kernel. The caller frees `*spec`, also on failure. */
+int software_spec(const struct options *options, struct device_spec **spec, struct error *error);
+
+struct software {
+	char folder[FABRIC_PATH_SIZE];
+	struct fabric fabric;
+	pid_t janitor;
+	int lifeline;
+};
+
+/* Call software_stop() in any case. -EEXIST means that the profile cannot be had `count` times. */
+int software_start(struct software *software, const struct device_spec *spec, unsigned int count,
+		   bool with_drivers, struct error *error);
+
+/* Sets the environment so that programs started from now on see the fabric's devices. */
+int software_enter(const struct software *software, struct error *error);
+
+/* Removes the fabric. That also happens if this process is killed. */
+void software_stop(struct software *software);

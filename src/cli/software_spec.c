@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* From the command line's DEVICE options to a finished profile. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/software.h"
+#include "device/profile/profile.h"
+#include "util/input.h"
+
+static int read_file(const char *path, struct device_spec *spec, struct error *error)
+{
+	char *text;
+	int code = input_read_file(path, &text, error) ?:
+			   profile_read(input_name(path), text, spec, error);
+
+	free(text);
+	return code;
+}
+
+static int read_profile(const char *name, struct device_spec *spec, struct error *error)
+{
+	bool is_file = strchr(name, '/') || streq(name, "-") || !access(name, F_OK);
+
+	text_escape(spec->profile, sizeof(spec->profile), basename(name));
+	if (is_file && profile_builtin(name))
+		return fail(
+			error, -EINVAL,
+			"'%s' is both a built-in profile and a file here; write ./%s for the file",
+			name, name);
+	if (is_file)
+		return read_file(name, spec, error);
+	if (profile_builtin(name))
+		return profile_read(name, NULL, spec, error);
+
+	error_set(error, "'%s' is neither a built-in profile nor a file", name);
+	embedded_suggest(builtin_profiles, name, error);
+	return -ENOENT;
+}
+
+int software_spec(const struct options *options, struct device_spec **spec, struct error *error)
+{
+	int code;
+
+	*spec = malloc(sizeof(**spec));
+	if (!*spec)
+		return fail_memory(error);
+	profile_defaults(*spec);
+	code = read_profile(GIVEN(options, profile) ?: DEFAULT_PROFILE, *spec, error);
+	for (size_t i = 0; !code && i < options->set_count; i++) {
+		code = profile_assign(*spec, options->sets[i], error);
+		if (code)
+			error_prefix(error, "--set");
+	}
+	if (!code && GIVEN(options, kernel)) {
+		code = profile_set(*spec, "driver.kernel", GIVEN(options, kernel), error);
+		if (code)
+			error_prefix(error, "--kernel");
+	}
+	return code ?: profile_check(*spec, error);
+}

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/* The three sources of a snapshot. */
+#include "cli/source.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/child.h"
+#include "cli/software.h"
+#include "query/capture.h"
+#include "snapshot/load.h"
+#include "util/input.h"
+
+/* Runs this program again under the preloaded object, so the client is the one that cards get. */
+static int ask_again(bool probe, char **text, struct error *error)
+{
+	char *argv[] = { "/proc/self/exe",	   "show", "--format", "json",
+			 probe ? "--probe" : NULL, NULL };
+	struct child child;
+	int ends[2], code;
+
+	if (pipe2(ends, O_CLOEXEC) || setenv(QUIET_VARIABLE, "1", 1))
+		return fail_errno(error, "cannot make a pipe");
+	code = child_start(&child, argv, ends[1], error);
+	close(ends[1]);
+	code = code ?: input_read(ends[0], "the software device's snapshot", text, error);
+	close(ends[0]);
+	if (child.pid <= 0)
+		return code;
+	child_wait(&child);
+	sigprocmask(SIG_SETMASK, &child.old_mask, NULL);
+	if (!code && (!WIFEXITED(child.status) || !**text))
+		return fail(error, -EIO, "the software device could not be asked");
+	return code;
+}
+
+static int from_profile(const struct options *options, bool probe, struct snapshot **snapshot,
+			struct error *error)
+{
+	struct device_spec *spec;
+	struct software software;
+	char *text = NULL;
+	int code = software_spec(options, &spec, error);
+
+	if (!code) {
+		code = software_start(&software, spec, options->count, true, error) ?:
+			       software_enter(&software, error)			    ?:
+			       ask_again(probe, &text, error);
+		software_stop(&software);
+	}
+	code = code ?: snapshot_parse(text, snapshot, error);
+	free(text);
+	free(spec);
+	return code;
+}
+
+void source_say_empty(const struct options *options)
+{
+	if (getenv(QUIET_VARIABLE))
+		return;
+	if (GIVEN(options, from))
+		say("%s holds no RDMA device", input_name(GIVEN(options, from)));
+	else
+		say("no RDMA device; to try a software one, add --profile " DEFAULT_PROFILE);
+}
+
+enum exit_status source_load(const struct options *options, struct source_needs needs,
+			     struct snapshot **snapshot)
+{
+	struct capture_options capture = { GIVEN(options, device),
+					   needs.first_only && !options->port, needs.probe };
+	struct error error;
+	int code;
+
+	*snapshot = NULL;
+	if (GIVEN(options, from) || GIVEN(options, profile)) {
+		if (GIVEN(options, from) ? snapshot_load(GIVEN(options, from), snapshot, &error) :
+					   from_profile(options, needs.probe, snapshot, &error))
+			return say_error(&error, EXIT_USAGE);
+	} else if ((code = capture_snapshot(&capture, snapshot, &error))) {
+		return say_error(&error, code == -ENODEV ? EXIT_NO : EXIT_UNKNOWN);
+	}
+	if (!(*snapshot)->device_count && !capture.device) {
+		if (!needs.may_be_empty)
+			source_say_empty(options);
+		return needs.may_be_empty ? EXIT_YES : EXIT_NO;
+	}
+	if (snapshot_select(*snapshot, capture.device, options->port, &error))
+		return say_error(&error, EXIT_NO);
+	return EXIT_YES;
+}
+
+const char *source_software_text(struct arena *arena, const struct snapshot *snapshot,
+				 const struct device *device)
+{
+	return arena_text(arena, "software device: profile %s on a model of Linux %s",
+			  device->profile,
+			  CAP_FORMAT(CAP_host_kernel, snapshot->host.of[CAP_host_kernel]));
+}
+
+void source_say_software(const struct snapshot *snapshot)
+{
+	const struct device *device = snapshot_software(snapshot);
+	struct arena arena = { 0 };
+
+	if (device)
+		say("%s", source_software_text(&arena, snapshot, device));
+	arena_free(&arena);
+}

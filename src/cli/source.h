@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Getting the snapshot that a query command works on: of this machine, a file or a profile. */
+#pragma once
+
+#include "cli/cli.h"
+#include "snapshot/snapshot.h"
+
+/* Set for the copy of rdmacaps that asks a software device: its caller does the talking. */
+#define QUIET_VARIABLE "RDMACAPS_INNER"
+
+struct source_needs {
+	bool probe;
+	bool first_only;
+	bool may_be_empty; /* a host without devices is then no failure */
+};
+
+/*
+ * Applies -d and -i. On failure this has said why, and returns the status to exit with.
+ * The caller frees `*snapshot` in any case.
+ */
+enum exit_status source_load(const struct options *options, struct source_needs needs,
+			     struct snapshot **snapshot);
+
+/* Says that there is no device, and what to try. */
+void source_say_empty(const struct options *options);
+
+/* For formats that have no place to say that a device is a software one. */
+void source_say_software(const struct snapshot *snapshot);
+
+/* "software device: profile connectx7 on a model of Linux 6.12" */
+const char *source_software_text(struct arena *arena, const struct snapshot *snapshot,
+				 const struct device *device);
