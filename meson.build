@@ -51,6 +51,16 @@ rdmacaps = executable('rdmacaps', cli_sources,
     '-DPRELOAD_NAME="librdmacaps-preload.so"',
     '-DPRELOAD_FROM_BINDIR="../@0@"'.format(preload_folder),
   ],
-  link_with: [profiles, device, client, base],
+  link_with: [frontend, device, client, base],
   dependencies: [json, mnl, smartcols],
   install: true)
+
+rdmacaps_dependency = declare_dependency(link_with: library_, include_directories: 'include')
+internals = declare_dependency(link_with: [frontend, device, client, base],
+  include_directories: includes,
+  dependencies: [json, mnl])
+
+subdir('examples')
+subdir('tests')
+subdir('tools')
+subdir('man')

@@ -45,3 +45,6 @@ roce.sw_r_roce_src_udp_port = 1
 general.log_max_vlan_list = 12
 general.log_max_current_uc_list = 10
 general.log_max_current_mc_list = 14
+
+# Assumed: no dump shows this, and Linux 6.1 logs a complaint without it
+flow_table.flow_table_properties_nic_receive.ignore_flow_level = 1

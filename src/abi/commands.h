@@ -27,19 +27,45 @@ enum { CMD_HEADER_SIZE = 16 };
 	X(QUERY_ISSI, 0x10a)               \
 	X(SET_ISSI, 0x10b)                 \
 	X(SET_DRIVER_VERSION, 0x10d)       \
+	X(CREATE_MKEY, 0x200)              \
+	X(DESTROY_MKEY, 0x202)             \
 	X(QUERY_SPECIAL_CONTEXTS, 0x203)   \
+	X(CREATE_EQ, 0x301)                \
+	X(DESTROY_EQ, 0x302)               \
+	X(CREATE_CQ, 0x400)                \
+	X(DESTROY_CQ, 0x401)               \
+	X(MODIFY_CQ, 0x403)                \
+	X(CREATE_QP, 0x500)                \
+	X(DESTROY_QP, 0x501)               \
+	X(RST2INIT_QP, 0x502)              \
+	X(INIT2RTR_QP, 0x503)              \
+	X(RTR2RTS_QP, 0x504)               \
+	X(RTS2RTS_QP, 0x505)               \
+	X(2ERR_QP, 0x507)                  \
+	X(2RST_QP, 0x50a)                  \
+	X(MAD_IFC, 0x50d)                  \
+	X(INIT2INIT_QP, 0x50e)             \
+	X(CREATE_SRQ, 0x700)               \
+	X(DESTROY_SRQ, 0x701)              \
+	X(CREATE_XRC_SRQ, 0x705)           \
+	X(DESTROY_XRC_SRQ, 0x706)          \
 	X(QUERY_ESW_FUNCTIONS, 0x740)      \
 	X(QUERY_VPORT_STATE, 0x750)        \
+	X(MODIFY_VPORT_STATE, 0x751)       \
 	X(QUERY_ESW_VPORT_CONTEXT, 0x752)  \
 	X(QUERY_NIC_VPORT_CONTEXT, 0x754)  \
 	X(MODIFY_NIC_VPORT_CONTEXT, 0x755) \
 	X(QUERY_ROCE_ADDRESS, 0x760)       \
 	X(SET_ROCE_ADDRESS, 0x761)         \
 	X(QUERY_HCA_VPORT_CONTEXT, 0x762)  \
+	X(MODIFY_HCA_VPORT_CONTEXT, 0x763) \
 	X(QUERY_HCA_VPORT_GID, 0x764)      \
 	X(QUERY_HCA_VPORT_PKEY, 0x765)     \
 	X(QUERY_VNIC_ENV, 0x76f)           \
 	X(QUERY_VPORT_COUNTER, 0x770)      \
+	X(ALLOC_Q_COUNTER, 0x771)          \
+	X(DEALLOC_Q_COUNTER, 0x772)        \
+	X(QUERY_Q_COUNTER, 0x773)          \
 	X(ALLOC_PD, 0x800)                 \
 	X(DEALLOC_PD, 0x801)               \
 	X(ALLOC_UAR, 0x802)                \
@@ -47,10 +73,41 @@ enum { CMD_HEADER_SIZE = 16 };
 	X(ACCESS_REG, 0x805)               \
 	X(GET_DROPPED_PACKET_LOG, 0x80a)   \
 	X(NOP, 0x80d)                      \
+	X(ALLOC_XRCD, 0x80e)               \
+	X(DEALLOC_XRCD, 0x80f)             \
+	X(ALLOC_TRANSPORT_DOMAIN, 0x816)   \
+	X(DEALLOC_TRANSPORT_DOMAIN, 0x817) \
 	X(QUERY_CONG_STATUS, 0x822)        \
 	X(QUERY_CONG_PARAMS, 0x824)        \
 	X(QUERY_CONG_STATISTICS, 0x826)    \
+	X(ADD_VXLAN_UDP_DPORT, 0x827)      \
+	X(DELETE_VXLAN_UDP_DPORT, 0x828)   \
 	X(QUERY_LAG, 0x842)                \
+	X(CREATE_TIR, 0x900)               \
+	X(MODIFY_TIR, 0x901)               \
+	X(DESTROY_TIR, 0x902)              \
+	X(CREATE_SQ, 0x904)                \
+	X(MODIFY_SQ, 0x905)                \
+	X(DESTROY_SQ, 0x906)               \
+	X(CREATE_RQ, 0x908)                \
+	X(MODIFY_RQ, 0x909)                \
+	X(DESTROY_RQ, 0x90a)               \
+	X(CREATE_RMP, 0x90c)               \
+	X(DESTROY_RMP, 0x90e)              \
+	X(CREATE_TIS, 0x912)               \
+	X(MODIFY_TIS, 0x913)               \
+	X(DESTROY_TIS, 0x914)              \
+	X(CREATE_RQT, 0x916)               \
+	X(MODIFY_RQT, 0x917)               \
+	X(DESTROY_RQT, 0x918)              \
+	X(SET_FLOW_TABLE_ROOT, 0x92f)      \
+	X(CREATE_FLOW_TABLE, 0x930)        \
+	X(DESTROY_FLOW_TABLE, 0x931)       \
+	X(CREATE_FLOW_GROUP, 0x933)        \
+	X(DESTROY_FLOW_GROUP, 0x934)       \
+	X(SET_FLOW_TABLE_ENTRY, 0x936)     \
+	X(DELETE_FLOW_TABLE_ENTRY, 0x938)  \
+	X(MODIFY_FLOW_TABLE, 0x93c)        \
 	X(CREATE_UCTX, 0xa04)              \
 	X(DESTROY_UCTX, 0xa06)
 
@@ -124,6 +181,7 @@ enum { HCA_VPORT_OUT_SIZE = 528 };
 #define HCA_VPORT_PORT_STATE BITS(0x198, 4)
 #define HCA_VPORT_STATE BITS(0x19c, 4)
 #define HCA_VPORT_CAP_MASK1 BITS(0x280, 32)
+#define HCA_VPORT_CAP_MASK1_SELECT BITS(0x2a0, 32)
 #define HCA_VPORT_CAP_MASK2 BITS(0x2c0, 32)
 #define HCA_VPORT_LID BITS(0x380, 16)
 #define HCA_VPORT_INIT_TYPE_REPLY BITS(0x394, 4)
@@ -149,6 +207,14 @@ enum { MODIFY_NIC_VPORT_SHIFT = 240, MODIFY_NIC_VPORT_IN_SIZE = 512 };
 enum { VPORT_GID_SIZE = 16, VPORT_PKEY_SIZE = 4 };
 #define VPORT_GID_COUNT BITS(0x60, 16)
 #define VPORT_PKEY BITS(0x10, 16)
+
+/* MAD_IFC: a management datagram follows the header both ways. */
+enum { MAD_IFC_SIZE = CMD_HEADER_SIZE + 256, MAD_HEADER_SIZE = 24 };
+#define MAD_METHOD BITS(0x18, 8)
+#define MAD_STATUS BITS(0x20, 16)
+
+/* SET_ROCE_ADDRESS */
+#define ROCE_ADDRESS_INDEX BITS(0x40, 16)
 
 /* QUERY_VPORT_STATE */
 #define VPORT_ADMIN_STATE BITS(0x78, 4)
@@ -181,6 +247,9 @@ enum { NODE_DESC_SIZE = 64 };
 #define PTYS_ETH_OPER BITS(0x100, 32)
 #define PTYS_IB_WIDTH_OPER BITS(0x140, 16)
 #define PTYS_IB_SPEED_OPER BITS(0x150, 16)
+
+#define PAOS_ADMIN_STATUS BITS(0x14, 4)
+#define PAOS_OPER_STATUS BITS(0x1c, 4)
 
 #define PVLC_HW_CAP BITS(0x3c, 4)
 

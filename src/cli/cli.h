@@ -63,6 +63,7 @@ struct cli_command {
 	const char *summary;
 	const char *examples;
 	uint64_t takes;
+	uint64_t hidden; /* taken only to be refused with a reason */
 	const char *const *formats; /* ends with NULL; the first is the default */
 	size_t min_operands, max_operands;
 	const char *operand; /* for the message when it is missing */
@@ -70,7 +71,7 @@ struct cli_command {
 	enum exit_status (*run)(const struct options *options);
 };
 
-extern const struct cli_command show_command, get_command, list_command, run_command;
+extern const struct cli_command show_command, get_command, list_command, run_command, vm_command;
 
 /* The caller frees options->sets, also on failure. */
 int options_parse(const struct cli_command *command, int argc, char **argv, struct options *options,

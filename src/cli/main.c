@@ -8,10 +8,7 @@
 #include "util/text.h"
 
 static const struct cli_command *const commands[] = {
-	&show_command,
-	&get_command,
-	&list_command,
-	&run_command,
+	&show_command, &get_command, &list_command, &run_command, &vm_command,
 };
 
 void say(const char *format, ...)

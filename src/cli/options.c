@@ -32,7 +32,7 @@ void options_help(const struct cli_command *command, FILE *out)
 	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
 		int width;
 
-		if (!takes(command, id))
+		if (!takes(command, id) || command->hidden & BIT(id))
 			continue;
 		fprintf(out, known[id].letter ? "  -%c, " : "      ", known[id].letter);
 		width = fprintf(out, "--%s %s", known[id].name, known[id].argument ?: "");

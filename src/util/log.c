@@ -21,7 +21,7 @@ void log_line(const char *format, ...)
 	errno = saved;
 }
 
-void log_unmodelled(const char *format, ...)
+void log_once(const char *format, ...)
 {
 	static _Atomic uint32_t seen[256];
 	uint32_t hash = 1;
@@ -31,7 +31,7 @@ void log_unmodelled(const char *format, ...)
 	for (const char *at = line; *at; at++)
 		hash = hash * 31 + (unsigned char)*at;
 	if (atomic_exchange(&seen[hash % ARRAY_SIZE(seen)], hash) != hash)
-		log_line("not modelled: %s", line);
+		log_line("%s", line);
 }
 
 bool log_wants(const char *topic)

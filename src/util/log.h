@@ -4,8 +4,11 @@
 
 #include "util/macros.h"
 
-/* A request that the model does not cover. Always shown, once for each distinct message. */
-void log_unmodelled(const char *format, ...) PRINTF(1);
+/* Always shown, but once for each distinct message. */
+void log_once(const char *format, ...) PRINTF(1);
+
+/* A request that the model does not cover. */
+#define log_unmodelled(...) log_once("not modelled: " __VA_ARGS__)
 
 /* Whether RDMACAPS_LOG, a list with commas, names this topic. */
 bool log_wants(const char *topic);

@@ -76,7 +76,7 @@ struct ioctl_method {
 struct write_command {
 	uint32_t id;
 	int (*run)(struct request *request);
-	/* The kernel's structs, which a vendor's part follows. An extended reply can be longer. */
+	/* The kernel's structs, which a vendor's part follows. */
 	uint16_t in_size, out_size;
 	bool makes_context;
 };

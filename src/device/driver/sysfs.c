@@ -48,7 +48,7 @@ static struct groups guid_groups(uint64_t guid)
 static void add_function(struct sysfs *sysfs)
 {
 	const struct identity_spec *pci = &sysfs->driver->spec->device;
-	unsigned int class = sysfs->driver->state->ethernet ? 0x020000 : 0x020700;
+	unsigned int class = spec_pci_class(sysfs->driver->spec);
 	long cpus = MIN(MAX(sysconf(_SC_NPROCESSORS_CONF), 1), 32);
 	struct tree *tree = &sysfs->tree;
 

@@ -5,11 +5,12 @@
  */
 #include <unistd.h>
 
+#include "abi/queues.h"
 #include "device/driver/request.h"
 
 int uars_make_pool(const struct driver *driver, const struct mlx5_ib_alloc_ucontext_req_v2 *wanted)
 {
-	enum { UAR_SIZE = 4096, DYNAMIC_BFREGS = CONTEXT_DYNAMIC_PAGES * BFREGS_PER_UAR };
+	enum { DYNAMIC_BFREGS = CONTEXT_DYNAMIC_PAGES * BFREGS_PER_UAR };
 	bool packed = wanted->lib_caps & MLX5_LIB_CAP_4K_UAR && CAP(driver, general_uar_4k);
 	struct user_context *context = driver->context;
 	uint32_t per_page = BFREGS_PER_UAR * (packed ? (uint32_t)getpagesize() / UAR_SIZE : 1);

@@ -44,7 +44,9 @@ int request_run_command(struct request *request, uint32_t id)
 
 	if (!command)
 		return refuse_command(id);
-	if (request->in.length < command->in_size || request->out.length < command->out_size)
+	/* Linux holds only plain commands to a least length; an extended one takes any. */
+	if (!(id & IB_USER_VERBS_CMD_FLAG_EXTENDED) &&
+	    (request->in.length < command->in_size || request->out.length < command->out_size))
 		return -ENOSPC;
 	if (!buffer_is_zero(request->in, command->in_size))
 		return -EOPNOTSUPP;

@@ -14,11 +14,24 @@ enum { FABRIC_LAYOUT = 1 };
 
 enum { FABRIC_MAX_DEVICES = 256, FABRIC_MAX_OWNERS = 16384 };
 
-/* Name and room. A device's own limits, from its profile, can be lower. */
+/* Name and room. A device's own limits, from its profile, can be lower. Queues come first. */
 #define OBJECT_KINDS(X)             \
+	X(EQ, 256)                  \
+	X(CQ, 2048)                 \
+	X(QP, 2048)                 \
 	X(UAR, SPEC_MAX_UARS + 256) \
 	X(UCTX, 16384)              \
-	X(PD, 16384)
+	X(PD, 16384)                \
+	X(MKEY, 65536)              \
+	X(XRCD, 1024)               \
+	X(SRQ, 1024)                \
+	X(TRANSPORT_DOMAIN, 16384)  \
+	X(TIR, 1024)                \
+	X(TIS, 1024)                \
+	X(RQT, 1024)                \
+	X(Q_COUNTER, 256)           \
+	X(FLOW_TABLE, 1024)         \
+	X(FLOW_GROUP, 4096)
 
 enum object_kind {
 #define X(name, room) OBJECT_##name,
@@ -42,6 +55,25 @@ struct object {
 	uint32_t owner;
 };
 
+enum { QUEUE_ROOM = OBJECT_LAST_QP + 1, QUEUE_MAX_PAGES = 128 };
+
+/* A ring in the driver's memory: of events, of completions, or of a QP's or SQ's sends. */
+struct queue {
+	uint8_t log_size, log_page_size;
+	uint16_t stride; /* 0 for a queue that sends nothing */
+	uint32_t start; /* within its pages */
+	uint32_t counter; /* of the entries that the card has produced or consumed */
+	uint32_t target; /* an EQ's vector, a CQ's EQ, a send queue's CQ */
+	uint64_t events; /* that an EQ takes */
+	bool armed; /* a CQ */
+	/* A send queue: */
+	bool ethernet, silent_nop;
+	uint16_t last_index;
+	uint64_t doorbell;
+	uint32_t page_count;
+	uint64_t pages[QUEUE_MAX_PAGES];
+};
+
 /* The hints are safe in any state that a dying process can leave, so nothing needs repair. */
 struct pool {
 	uint32_t first_free; /* none below it is free */
@@ -52,6 +84,8 @@ struct firmware_state {
 	bool enabled, initialized;
 	bool roce_enabled;
 	uint16_t issi, vport_mtu;
+	uint32_t port_cap_flags;
+	uint32_t last_rung; /* the send queue that a BlueFlame register is taking a WQE for */
 	struct fw_caps current;
 };
 
@@ -78,6 +112,7 @@ struct fabric_device {
 	struct driver_state driver;
 	struct pool pools[OBJECT_KIND_COUNT];
 	struct object objects[OBJECT_ROOM];
+	struct queue queues[QUEUE_ROOM]; /* in step with the first objects */
 };
 
 enum { CONTEXT_STATIC_PAGES = 256, CONTEXT_DYNAMIC_PAGES = 512 };

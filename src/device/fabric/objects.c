@@ -23,6 +23,12 @@ struct object *object_find(struct fabric_device *device, enum object_kind kind, 
 	return object->live ? object : NULL;
 }
 
+struct queue *queue_find(struct fabric_device *device, enum object_kind kind, uint64_t number)
+{
+	return object_find(device, kind, number) ? &device->queues[kinds[kind].base + number] :
+						   NULL;
+}
+
 void object_free(struct fabric_device *device, enum object_kind kind, uint32_t number)
 {
 	struct pool *pool = &device->pools[kind];

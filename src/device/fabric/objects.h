@@ -21,6 +21,9 @@ int object_new(const struct fabric *fabric, struct fabric_device *device, enum o
 /* NULL unless it is live. */
 struct object *object_find(struct fabric_device *device, enum object_kind kind, uint64_t number);
 
+/* The same for a kind that is a queue. */
+struct queue *queue_find(struct fabric_device *device, enum object_kind kind, uint64_t number);
+
 void object_free(struct fabric_device *device, enum object_kind kind, uint32_t number);
 
 /* Frees all that one owner has on the device. */

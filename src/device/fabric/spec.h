@@ -79,6 +79,11 @@ static inline bool caps_are_ethernet(const struct fw_caps *caps)
 	return fw_get(caps, FW_general_port_type) == PORT_TYPE_ETHERNET;
 }
 
+static inline uint32_t spec_pci_class(const struct device_spec *spec)
+{
+	return caps_are_ethernet(&spec->caps[FW_CURRENT]) ? 0x020000 : 0x020700;
+}
+
 /* A profile that leaves num_ports at 0 still gets a port. */
 static inline uint32_t spec_port_count(const struct device_spec *spec)
 {

@@ -9,6 +9,7 @@ struct fw_command {
 	struct fabric_device *device;
 	const struct device_spec *spec;
 	struct firmware_state *state;
+	const struct fw_handler *handler;
 	const uint8_t *in;
 	uint8_t *out;
 	size_t in_length, out_length;
@@ -43,18 +44,27 @@ enum { SYNDROME_BASE = 0xca0000 };
 /* How far the card must have come. */
 enum fw_stage { STAGE_POWERED, STAGE_ENABLED, STAGE_RUNNING };
 
-/* The lengths are the least that a handler can rely on; 0 stands for the header's. */
+/* The lengths are the least that a handler can rely on; 0 leaves the shortest that exist. */
 struct fw_handler {
 	enum cmd_opcode opcode;
 	enum fw_fault (*run)(const struct fw_command *command);
 	enum fw_stage stage;
 	uint16_t in_length, out_length;
 	uint16_t max_op_mod;
+	/* For the handlers of objects: the kind, and where the input names one, if not in
+	 * CMD_OBJECT. */
+	enum object_kind kind;
+	struct bits object;
 };
+
+#define RUNNING(name, function, ...)                                                        \
+	{                                                                                   \
+		.opcode = OP_##name, .run = (function), .stage = STAGE_RUNNING, __VA_ARGS__ \
+	}
 
 /* Each table ends with a NULL `run`. */
 extern const struct fw_handler fw_lifecycle_handlers[], fw_capability_handlers[],
-	fw_port_handlers[], fw_register_handlers[], fw_object_handlers[];
+	fw_port_handlers[], fw_register_handlers[], fw_object_handlers[], fw_queue_handlers[];
 
 static inline uint64_t fw_cap(const struct fw_command *command, enum fw_field field)
 {
@@ -63,3 +73,6 @@ static inline uint64_t fw_cap(const struct fw_command *command, enum fw_field fi
 
 /* For commands whose success has nothing to say and changes nothing that is modelled. */
 enum fw_fault fw_acknowledge(const struct fw_command *command);
+
+/* Makes an object, and puts its number into the output. */
+enum fw_fault fw_create(const struct fw_command *command, enum object_kind kind);

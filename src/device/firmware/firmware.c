@@ -5,6 +5,9 @@
 #include "device/firmware/command.h"
 #include "util/log.h"
 
+/* ENABLE_HCA's is this short. It still has room for an object's number. */
+enum { SHORTEST_OUTPUT = 12 };
+
 static const struct {
 	enum cmd_status status;
 	const char *text;
@@ -24,7 +27,7 @@ static const struct fw_handler *find_handler(uint64_t opcode)
 {
 	static const struct fw_handler *const tables[] = {
 		fw_capability_handlers, fw_port_handlers,      fw_register_handlers,
-		fw_object_handlers,	fw_lifecycle_handlers,
+		fw_object_handlers,	fw_lifecycle_handlers, fw_queue_handlers,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
@@ -34,7 +37,7 @@ static const struct fw_handler *find_handler(uint64_t opcode)
 	return NULL;
 }
 
-static enum fw_fault dispatch(const struct fw_command *command)
+static enum fw_fault dispatch(struct fw_command *command)
 {
 	const struct firmware_state *state = command->state;
 	enum fw_stage stage = state->initialized ? STAGE_RUNNING :
@@ -44,12 +47,12 @@ static enum fw_fault dispatch(const struct fw_command *command)
 
 	if (command->in_length < CMD_HEADER_SIZE)
 		return FAULT_INPUT_LENGTH;
-	handler = find_handler(bits_get(command->in, CMD_OPCODE));
+	command->handler = handler = find_handler(bits_get(command->in, CMD_OPCODE));
 	if (!handler)
 		return FAULT_OPCODE;
 	if (command->in_length < handler->in_length)
 		return FAULT_INPUT_LENGTH;
-	if (command->out_length < MAX(handler->out_length, CMD_HEADER_SIZE))
+	if (command->out_length < MAX(handler->out_length, SHORTEST_OUTPUT))
 		return FAULT_OUTPUT_LENGTH;
 	if (bits_get(command->in, CMD_OP_MOD) > handler->max_op_mod)
 		return FAULT_OP_MOD;
@@ -77,7 +80,7 @@ static void trace(const struct fw_command *command, enum fw_fault fault)
 enum cmd_status firmware_execute(const struct firmware *firmware, const void *in, size_t in_length,
 				 void *out, size_t out_length)
 {
-	const struct fw_command command = {
+	struct fw_command command = {
 		.firmware = firmware,
 		.device = firmware->device,
 		.spec = &firmware->device->spec,

@@ -4,8 +4,8 @@
 
 #include "device/fabric/objects.h"
 
-/* The first UAR pages of a card's BAR hold its own registers. */
-enum { FIRMWARE_FIRST_UAR = 16 };
+/* Objects are numbered from here, so the first 16 pages of the BAR are free for registers. */
+enum { FIRMWARE_FIRST_NUMBER = 16 };
 
 /* Who is asking: objects that a command makes belong to `owner`. */
 struct firmware {

@@ -4,7 +4,10 @@
 
 void firmware_reset(struct fabric_device *device)
 {
-	device->firmware = (struct firmware_state){ .current = device->spec.caps[FW_CURRENT] };
+	device->firmware =
+		(struct firmware_state){ .port_cap_flags =
+						 (uint32_t)device->spec.port.port_cap_flags,
+					 .current = device->spec.caps[FW_CURRENT] };
 	objects_release(device, OWNER_KERNEL);
 }
 

@@ -4,6 +4,9 @@
 #include "abi/verbs.h"
 #include "device/firmware/command.h"
 
+/* The bits of the capability mask that tell what runs on the host, which sets them. */
+enum { HOST_CAP_FLAGS = IBV_PORT_SM | IBV_PORT_CM_SUP | IBV_PORT_DEVICE_MGMT_SUP };
+
 /* Drivers leave the port's number at 0 on a card with one port. */
 static enum fw_fault find_port(const struct fw_command *command, uint64_t *index)
 {
@@ -39,7 +42,8 @@ static enum fw_fault query_hca_vport_context(const struct fw_command *command)
 	bits_set(out, HCA_VPORT_PHYS_STATE, port->phys_state);
 	bits_set(out, HCA_VPORT_PORT_STATE, port->state);
 	bits_set(out, HCA_VPORT_STATE, port->state);
-	bits_set(out, HCA_VPORT_CAP_MASK1, port->port_cap_flags);
+	bits_set(out, HCA_VPORT_CAP_MASK1, command->state->port_cap_flags);
+	bits_set(out, HCA_VPORT_CAP_MASK1_SELECT, HOST_CAP_FLAGS);
 	bits_set(out, HCA_VPORT_CAP_MASK2, port->port_cap_flags2);
 	bits_set(out, HCA_VPORT_LID,
 		 port->lid + (port->state >= IBV_PORT_ARMED ? index << port->lmc : 0));
@@ -50,6 +54,19 @@ static enum fw_fault query_hca_vport_context(const struct fw_command *command)
 	bits_set(out, HCA_VPORT_SM_SL, port->sm_sl);
 	bits_set(out, HCA_VPORT_PKEY_VIOLATIONS, port->bad_pkey_cntr);
 	return FAULT_NONE;
+}
+
+static enum fw_fault modify_hca_vport_context(const struct fw_command *command)
+{
+	uint32_t chosen = (uint32_t)bits_get(command->in, HCA_VPORT_CAP_MASK1_SELECT);
+	uint32_t *flags = &command->state->port_cap_flags;
+	uint64_t index;
+	enum fw_fault fault = chosen & ~HOST_CAP_FLAGS ? FAULT_PARAMETER :
+							 find_port(command, &index);
+
+	if (!fault)
+		*flags = (*flags & ~chosen) | (bits_get(command->in, HCA_VPORT_CAP_MASK1) & chosen);
+	return fault;
 }
 
 static enum fw_fault query_nic_vport_context(const struct fw_command *command)
@@ -152,19 +169,46 @@ static enum fw_fault query_lag(const struct fw_command *command)
 	return fw_cap(command, FW_general_num_lag_ports) ? FAULT_NONE : FAULT_NO_CAPABILITY;
 }
 
-#define RUNNING(name, function, ...)                                                        \
-	{                                                                                   \
-		.opcode = OP_##name, .run = (function), .stage = STAGE_RUNNING, __VA_ARGS__ \
-	}
+/* The card has no agents: each datagram is answered with "method or attribute not supported". */
+static enum fw_fault mad_ifc(const struct fw_command *command)
+{
+	enum { GET_RESPONSE = 0x81, UNSUPPORTED = 0x0c };
+	uint8_t *reply = command->out + CMD_HEADER_SIZE;
+
+	memcpy(reply, command->in + CMD_HEADER_SIZE, MAD_HEADER_SIZE);
+	bits_set(reply, MAD_METHOD, GET_RESPONSE);
+	bits_set(reply, MAD_STATUS, UNSUPPORTED);
+	return FAULT_NONE;
+}
+
+static enum fw_fault set_roce_address(const struct fw_command *command)
+{
+	return bits_get(command->in, ROCE_ADDRESS_INDEX) <
+			       fw_cap(command, FW_roce_roce_address_table_size) ?
+		       FAULT_NONE :
+		       FAULT_PARAMETER;
+}
 
 const struct fw_handler fw_port_handlers[] = {
 	RUNNING(QUERY_HCA_VPORT_CONTEXT, query_hca_vport_context, .out_length = HCA_VPORT_OUT_SIZE),
 	RUNNING(QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context, .out_length = NIC_VPORT_OUT_SIZE),
 	RUNNING(MODIFY_NIC_VPORT_CONTEXT, modify_nic_vport_context,
 		.in_length = MODIFY_NIC_VPORT_IN_SIZE),
-	RUNNING(QUERY_VPORT_STATE, query_vport_state),
+	RUNNING(MODIFY_HCA_VPORT_CONTEXT, modify_hca_vport_context,
+		.in_length = HCA_VPORT_OUT_SIZE),
+	RUNNING(QUERY_VPORT_STATE, query_vport_state, .out_length = CMD_HEADER_SIZE),
 	RUNNING(QUERY_HCA_VPORT_GID, query_hca_vport_gid),
 	RUNNING(QUERY_HCA_VPORT_PKEY, query_hca_vport_pkey),
 	RUNNING(QUERY_LAG, query_lag),
+	RUNNING(MAD_IFC, mad_ifc, .in_length = MAD_IFC_SIZE, .out_length = MAD_IFC_SIZE,
+		.max_op_mod = 0xf),
+	/* These would steer or count traffic. There is none, so every counter is truly 0. */
+	RUNNING(SET_ROCE_ADDRESS, set_roce_address),
+	RUNNING(MODIFY_VPORT_STATE, fw_acknowledge, .max_op_mod = 2),
+	RUNNING(ADD_VXLAN_UDP_DPORT, fw_acknowledge),
+	RUNNING(DELETE_VXLAN_UDP_DPORT, fw_acknowledge),
+	RUNNING(QUERY_VPORT_COUNTER, fw_acknowledge),
+	RUNNING(QUERY_VNIC_ENV, fw_acknowledge),
+	RUNNING(QUERY_CONG_STATISTICS, fw_acknowledge),
 	{ 0 },
 };

@@ -40,6 +40,14 @@ static void read_pvlc(const struct fw_command *command, uint8_t *data)
 	bits_set(data, PVLC_HW_CAP, link_virtual_lanes(command->spec->port.max_vl_num));
 }
 
+static void read_paos(const struct fw_command *command, uint8_t *data)
+{
+	enum { UP = 1, DOWN = 2 };
+
+	bits_set(data, PAOS_ADMIN_STATUS, UP);
+	bits_set(data, PAOS_OPER_STATUS, command->spec->port.state > IBV_PORT_DOWN ? UP : DOWN);
+}
+
 static void read_node_desc(const struct fw_command *command, uint8_t *data)
 {
 	memcpy(data, command->spec->device.node_desc, strlen(command->spec->device.node_desc));
@@ -56,6 +64,10 @@ static const struct fw_register {
 	{ REG_PMTU, 16, read_pmtu, true },
 	{ REG_PVLC, 16, read_pvlc, false },
 	{ REG_NODE_DESC, NODE_DESC_SIZE, read_node_desc, false },
+	{ REG_PAOS, 16, read_paos, true },
+	{ REG_PFCC, 32, NULL, false }, /* no pause frames */
+	{ REG_PPCNT, 256, NULL, false }, /* nothing has been counted */
+	{ REG_HOST_ENDIANNESS, 16, NULL, true },
 };
 
 static enum fw_fault access_reg(const struct fw_command *command)

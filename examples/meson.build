@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+executable('features', 'features.c', dependencies: rdmacaps_dependency)

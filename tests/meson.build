@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: MIT
+# The programs that the tests run. pytest drives them all: see tests/conftest.py.
+
+if get_option('tests').disabled()
+  subdir_done()
+endif
+verbs = dependency('libibverbs', required: get_option('tests'))
+mlx5 = dependency('libmlx5', required: get_option('tests'))
+cmocka = dependency('cmocka', required: get_option('tests'))
+if not (verbs.found() and mlx5.found() and cmocka.found())
+  subdir_done()
+endif
+
+# These stand for other people's programs, so they share nothing with rdmacaps.
+foreach name : ['query_probe', 'replies', 'take_uars']
+  executable(name, 'programs' / name + '.c', dependencies: [verbs, mlx5])
+endforeach
+executable('three_calls', 'programs/three_calls.c',
+  dependencies: [verbs, mlx5, rdmacaps_dependency])
+
+foreach name : ['test_device_attr', 'test_firmware']
+  executable(name, 'unit' / name + '.c', dependencies: [cmocka, internals])
+endforeach
+executable('test_library', 'unit/test_library.c', dependencies: [cmocka, rdmacaps_dependency])

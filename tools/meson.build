@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+executable('reference', 'reference.c', dependencies: internals)
