@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: MIT
+"""The project's speed targets, each beside its peer in the same run. docs/performance.md has them."""
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Sequence
+
+import guest
+
+RDMACAPS = guest.ROOT / "build/rdmacaps"
+DEVICES = 64
+
+GUEST_SCRIPT = f"""
+load_modules
+add_device() {{
+    /tools/ip link add "dummy$1" up type dummy
+    /tools/ip address add "192.0.2.$(($1 + 1))/32" dev "dummy$1"
+    rdma link add "rxe$1" type rxe netdev "dummy$1"
+}}
+count_calls() {{
+    sleep 1
+    strace -fc -o "/out/calls.ours.$1" rdmacaps show --format devinfo > /dev/null
+    strace -fc -o "/out/calls.theirs.$1" ibv_devinfo -v > /dev/null
+}}
+add_device 0
+count_calls 1
+for index in $(seq {DEVICES - 1}); do add_device "$index"; done
+count_calls {DEVICES}
+for round in 1 2 3 4 5; do
+    time -f %e -a -o /out/time.ours rdmacaps show --format devinfo > /dev/null
+    time -f %e -a -o /out/time.theirs ibv_devinfo -v > /dev/null
+done
+"""
+
+
+def report(what: str, figure: str, target: str, met: bool) -> bool:
+    print(f"{what}\n    {figure}\n    target: {target}: {'met' if met else 'MISSED'}", flush=True)
+    return met
+
+
+def seconds(command: Sequence[object], rounds: int) -> float:
+    """The median time of a command."""
+    times = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def total_calls(summary: str) -> int:
+    return int(re.findall(r"^\S+ +\S+ +\S+ +(\d+) .*total", summary, re.M)[0])
+
+
+def run_overhead(_: Path) -> bool:
+    bare = seconds(["true"], 200)
+    extra = {profile: 1000 * (seconds([RDMACAPS, "run", "--profile", profile, "true"], 200) - bare)
+             for profile in ("connectx7", "connectx7-roce")}
+    return report("run -- true, over true", ", ".join(f"{ms:.1f} ms on {profile}" for profile, ms in extra.items()),
+                  "at most 20 ms", extra["connectx7"] <= 20)
+
+
+def show_in_guest(folder: Path) -> bool:
+    files = guest.run(folder, "6.12", GUEST_SCRIPT, guest.SOFT_ROCE,
+                      [RDMACAPS, "ibv_devinfo", "rdma", "ip", "strace"], timeout=1200).files
+    calls = {who: (total_calls(files[f"calls.{who}.{DEVICES}"]) - total_calls(files[f"calls.{who}.1"]))
+             / (DEVICES - 1) for who in ("ours", "theirs")}
+    ours, theirs = (statistics.median(map(float, files[f"time.{who}"].split()))
+                    for who in ("ours", "theirs"))
+    return all([
+        report("System calls for each added Soft-RoCE device",
+               f"{calls['ours']:.0f}; ibv_devinfo -v {calls['theirs']:.0f}", "at most 100", calls["ours"] <= 100),
+        report(f"show --format devinfo on {DEVICES} Soft-RoCE devices",
+               f"{theirs / ours:.1f} times as fast as ibv_devinfo -v ({ours:.2f} s, {theirs:.2f} s)",
+               "at least 3 times", theirs >= 3 * ours),
+    ])
+
+
+def main() -> int:
+    benchmarks = {function.__name__: function for function in (run_overhead, show_in_guest)}
+    with tempfile.TemporaryDirectory() as folder:
+        results = [benchmarks[name](Path(folder)) for name in sys.argv[1:] or benchmarks]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: MIT
+"""What the tests share: the program under test, and the inputs that may be absent."""
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+DUMPS = ROOT.parent / "shared/dumps"
+PROFILES = ("connectx4lx connectx5 connectx6 connectx6dx connectx7 connectx7-roce connectx8 "
+            "bluefield3").split()
+PYTHON = "/usr/bin/python3"
+
+needs_dumps = pytest.mark.skipif(not DUMPS.is_dir(), reason=f"real cards' output is not in {DUMPS}")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", default="build", help="the build folder to test")
+
+
+class Tool:
+    """Runs rdmacaps, and fails the test on any other exit status than the expected one."""
+
+    def __init__(self, build, prefix=()):
+        self.build = build
+        self.path = build / "rdmacaps"
+        self.prefix = list(prefix)
+        listing = subprocess.run(["ldd", self.path], capture_output=True, text=True).stdout
+        asan = [word for word in listing.split() if word.startswith("/") and "libasan" in word]
+        self.environment = {**os.environ, "UBSAN_OPTIONS": "halt_on_error=1:exitcode=99",
+                            "ASAN_OPTIONS": "exitcode=99", "PATH": os.environ["PATH"] + ":/sbin"}
+        # Under `run`, ASan then watches the preloaded object in stock programs too. Their
+        # leaks are not ours to report.
+        self.for_stock = {"LD_PRELOAD": asan[0], "LSAN_OPTIONS": "detect_leaks=0"} if asan else {}
+
+    def command(self, *arguments):
+        return [*self.prefix, str(self.path), *map(str, arguments)]
+
+    def env_for(self, arguments, env=None):
+        stock = self.for_stock if arguments and arguments[0] in ("run", "vm") else {}
+        return {**self.environment, **stock, **(env or {})}
+
+    def __call__(self, *arguments, status=0, env=None, **options):
+        options = {"text": True, "timeout": 120, "stdout": subprocess.PIPE, **options}
+        done = subprocess.run(self.command(*arguments), stderr=subprocess.PIPE,
+                              env=self.env_for(arguments, env), **options)
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert done.returncode in allowed, f"{done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    def start(self, *arguments, env=None, **options):
+        return subprocess.Popen(self.command(*arguments), stdin=subprocess.PIPE, text=True,
+                                stdout=subprocess.PIPE, env=self.env_for(arguments, env), **options)
+
+    def get(self, name, *source):
+        done = self("get", name, *source, status=(0, 3))
+        assert (done.returncode == 3) == (done.stdout == "unknown\n")
+        return done.stdout.rstrip("\n")
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--format", "json", **options).stdout)
+
+    def program(self, name):
+        return self.build / "tests" / name
+
+
+def device(profile="connectx7", *settings, kernel=None):
+    """The options for a software device."""
+    arguments = ["--profile", profile, *(f"--set={setting}" for setting in settings)]
+    return arguments + (["--kernel", kernel] if kernel else [])
+
+
+@pytest.fixture(scope="session")
+def rdmacaps(request):
+    return Tool(ROOT / request.config.getoption("--build"))
+
+
+@pytest.fixture(scope="session")
+def as_user(rdmacaps):
+    """The same, for someone who is not root."""
+    if os.geteuid():
+        yield rdmacaps
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        for name in ("rdmacaps", "librdmacaps-preload.so"):
+            shutil.copy(rdmacaps.build / name, folder)
+        yield Tool(Path(folder), ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"])
+
+
+@pytest.fixture(scope="session")
+def rdma_core_65():
+    prefix = ROOT / ".cache/rdma-core-65"
+    if not (prefix / "bin/ibv_devinfo").exists():
+        pytest.skip("rdma-core 65 is not in .cache: run tools/fetch-test-inputs")
+    return prefix

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+"""Our client on a real kernel's device: Soft-RoCE, in QEMU."""
+import json
+
+import guest
+import pytest
+
+pytestmark = pytest.mark.guest
+
+SCRIPT = """
+load_modules
+/tools/ip link add dummy0 address 02:00:00:00:00:01 mtu 9000 up type dummy
+/tools/ip address add 192.0.2.1/24 dev dummy0
+rdma link add rxe0 type rxe netdev dummy0
+sleep 1
+keep theirs ibv_devinfo -v
+keep ours as_user /tools/rdmacaps show --format devinfo
+keep through_library env RDMACAPS_TEST_LIBIBVERBS=1 rdmacaps show --format devinfo
+keep library.json env RDMACAPS_TEST_LIBIBVERBS=1 rdmacaps show --format json
+keep snapshot.json rdmacaps show --probe --format json
+keep text rdmacaps show
+keep three_calls env LD_LIBRARY_PATH=/tools three_calls
+"""
+
+
+@pytest.fixture(scope="module", params=guest.KERNELS)
+def files(request, rdmacaps, tmp_path_factory):
+    if guest.missing(request.param):
+        pytest.skip(guest.missing(request.param))
+    programs = [rdmacaps.path, rdmacaps.build / "librdmacaps.so.1", rdmacaps.program("three_calls"),
+                "ibv_devinfo", "rdma", "ip"]
+    return guest.run(tmp_path_factory.mktemp("guest"), request.param, SCRIPT, guest.SOFT_ROCE,
+                     programs).files
+
+
+def test_devinfo_format_agrees_by_both_roads(files):
+    assert "::ffff:192.0.2.1, RoCE v2" in files["theirs"]
+    assert files["ours"] == files["theirs"] and files["ours.err"] == ""
+    assert files["through_library"] == files["theirs"]
+    assert "max_qp" not in json.loads(files["library.json"])["devices"][0]["kernel"]
+
+
+def test_the_layers_agree_and_mlx5_features_are_absent(files):
+    snapshot = json.loads(files["snapshot.json"])
+    kernel, library = (snapshot["devices"][0][layer] for layer in ("kernel", "library"))
+    assert snapshot["software"] is False and kernel["provider"] == "rxe"
+    assert library["max_qp"] and all(kernel[name] == library[name] for name in library)
+    assert (kernel["striding_rq"], kernel["max_dynamic_bfregs"], kernel["roce"]) == (False, None, True)
+    assert "dummy0" in files["text"] and "software" not in files["text"]
+
+
+def test_the_extended_query_equals_stock(files):
+    assert files["three_calls"] == "0 differences\n", files["three_calls.err"]
