@@ -17,3 +17,21 @@ builtin_profiles = custom_target('builtin_profiles.c',
   ),
   output: 'builtin_profiles.c',
   command: [embed, 'builtin_profiles', '@OUTPUT@', '@INPUT@'])
+
+builtin_presets = custom_target('builtin_presets.c',
+  input: files(
+    'presets/_verbs.req',
+    'presets/_ucx.req',
+    'presets/nccl.req',
+    'presets/nccl-gin.req',
+    'presets/ucx-rc.req',
+    'presets/ucx-dc.req',
+    'presets/ucx-devx.req',
+    'presets/ucx-odp.req',
+    'presets/nvshmem-ibgda.req',
+    'presets/dpdk-mprq.req',
+    'presets/openmpi-ucx.req',
+    'presets/spdk-nvmf.req',
+  ),
+  output: 'builtin_presets.c',
+  command: [embed, 'builtin_presets', '@OUTPUT@', '@INPUT@'])

@@ -35,11 +35,24 @@ client = static_library('client',
   'query/discover.c',
   'query/library.c',
   'query/netlink.c',
+  'query/probe_host.c',
+  'query/probe_kernel.c',
+  'query/probe_library.c',
   'query/record_kernel.c',
   'query/record_library.c',
   'query/record_port.c',
   'query/sysfs.c',
+  'query/system.c',
   'query/uverbs.c',
+  'analysis/check.c',
+  'analysis/doctor.c',
+  'analysis/explain.c',
+  'analysis/explain_firmware.c',
+  'analysis/explain_present.c',
+  'analysis/expression.c',
+  'analysis/expression_parse.c',
+  'analysis/requirements.c',
+  builtin_presets,
   include_directories: includes,
   dependencies: [json, mnl])
 
@@ -93,6 +106,7 @@ frontend = static_library('frontend',
   include_directories: includes)
 
 library_sources = files(
+  'lib/check.c',
   'lib/device.c',
   'lib/snapshot.c',
 )
@@ -107,6 +121,9 @@ preload_sources = files(
 
 cli_sources = files(
   'cli/child.c',
+  'cli/cmd_check.c',
+  'cli/cmd_doctor.c',
+  'cli/cmd_explain.c',
   'cli/cmd_get.c',
   'cli/cmd_list.c',
   'cli/cmd_run.c',
@@ -120,6 +137,7 @@ cli_sources = files(
   'cli/options.c',
   'cli/program.c',
   'cli/qemu.c',
+  'cli/report.c',
   'cli/software.c',
   'cli/software_spec.c',
   'cli/source.c',

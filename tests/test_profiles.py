@@ -59,7 +59,7 @@ def test_the_field_table_names_all_that_the_firmware_dumps_hold(rdmacaps, tmp_pa
     snabb = (DUMPS / "firmware/snabb-cx4lx-decoded-1.txt").read_text()
     lines += [f"general:max.{name} = {value}" for name, value in re.findall(r"(\w+) += \d+ \((\d+)", snabb)]
     assert len(lines) > 300
-    (tmp_path / "all").write_text("\n".join(lines))
+    (tmp_path / "all").write_text("\n".join([*lines, "general.log_max_uctx = 1"]))
     assert rdmacaps.get("vdpa.max_num_virtio_queues", "--profile", tmp_path / "all") == "256"
 
 

@@ -67,8 +67,13 @@ def _output(*command: object) -> bytes:
 def _copy(root: Path, source: Path, place: Optional[str] = None) -> None:
     target = root / (place or str(source)).lstrip("/")
     target.parent.mkdir(parents=True, exist_ok=True)
-    if not target.exists():
-        shutil.copy(source, target)
+    if target.exists():
+        return
+    # A library's own file name tells its version, so it stays, behind a link.
+    real = target.with_name(source.resolve().name) if ".so" in source.name else target
+    shutil.copy(source, real)
+    if real != target:
+        target.symlink_to(real.name)
 
 
 def _copy_program(root: Path, source: Path, place: Optional[str] = None) -> None:

@@ -79,8 +79,7 @@ static void mask_table(FILE *out)
 	     rule++) {
 		if (rule->reason)
 			fprintf(out, "|\n| %s | ", rule->reason);
-		fprintf(out, "`%s.%s%s%u` ", fw_pages[fw_fields[rule->field].page].name,
-			fw_fields[rule->field].name,
+		fprintf(out, "`%s%s%u` ", fw_field_name(rule->field).text,
 			rule->min == rule->max ? "=" : ">=", rule->min);
 	}
 	fputs("|\n", out);

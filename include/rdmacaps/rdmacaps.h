@@ -74,6 +74,21 @@ int rdmacaps_get(const struct rdmacaps_snapshot *snapshot, const char *device, u
 int rdmacaps_get_number(const struct rdmacaps_snapshot *snapshot, const char *device,
 			unsigned int port, const char *name, uint64_t *number);
 
+/* The values are the exit statuses of `rdmacaps check`. */
+enum rdmacaps_verdict { RDMACAPS_MET = 0, RDMACAPS_UNMET = 1, RDMACAPS_UNKNOWN = 3 };
+
+/* One port that passes is enough. */
+#define RDMACAPS_ANY (1U << 0)
+
+/*
+ * `rdmacaps check`: `requirement` is a preset, a file or an expression. A NULL `device` and a
+ * `port` of 0 mean all. Presets need a snapshot that was captured with RDMACAPS_PROBE.
+ * Returns an enum rdmacaps_verdict, or a negative errno. Unless `report` is NULL, `*report` gets a
+ * line for all that is not met, with its layer and remedy; the caller frees it with free().
+ */
+int rdmacaps_check(const struct rdmacaps_snapshot *snapshot, const char *device, unsigned int port,
+		   const char *requirement, unsigned int flags, char **report);
+
 /*
  * Open devices: rdma-core's three capability queries, filling its structs by its rules
  */

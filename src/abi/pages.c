@@ -27,6 +27,15 @@ int fw_page_by_type(uint64_t type)
 	return -1;
 }
 
+struct fw_field_name fw_field_name(enum fw_field field)
+{
+	struct fw_field_name name;
+
+	snprintf(name.text, sizeof(name.text), "%s.%s", fw_pages[fw_fields[field].page].name,
+		 fw_fields[field].name);
+	return name;
+}
+
 bool fw_field_is_alias(enum fw_field field)
 {
 	return field > 0 && fw_fields[field].page == fw_fields[field - 1].page &&

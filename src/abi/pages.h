@@ -83,6 +83,13 @@ static inline uint16_t fw_op_mod(enum fw_page page, enum fw_mode mode)
 /* The page of this type, or -1. */
 int fw_page_by_type(uint64_t type);
 
+struct fw_field_name {
+	char text[96];
+};
+
+/* PAGE.FIELD */
+struct fw_field_name fw_field_name(enum fw_field field);
+
 /* Whether the field is only another name for the one before it. */
 bool fw_field_is_alias(enum fw_field field);
 

@@ -17,6 +17,8 @@
 
 #define SYSFS_DEVICES "/sys/class/infiniband"
 #define SYSFS_UVERBS "/sys/class/infiniband_verbs"
+#define SYSFS_RDMA_CM "/sys/class/misc/rdma_cm"
+#define SYSFS_NVIDIA_PEERMEM "/sys/module/nvidia_peermem"
 #define DEVICE_NODES "/dev/infiniband"
 
 /*

@@ -31,6 +31,12 @@ const char *cap_type_name(enum cap_type type)
 	return names[type];
 }
 
+bool cap_is_mlx5_only(enum cap_id id)
+{
+	return catalog[id].mlx5_only || catalog[id].origin == ORIGIN_DV ||
+	       catalog[catalog[id].from].origin == ORIGIN_DV;
+}
+
 enum cap_id catalog_find(const char *name)
 {
 	for_each_cap(id)

@@ -70,6 +70,9 @@ struct capability {
 	bool feature;
 	bool identity; /* differs between cards that are alike */
 	bool environment; /* set by the link or the host, not by the card */
+	bool library_itself, kernel_itself; /* it describes that layer, not the card */
+	bool zero_is_normal; /* a count whose 0 is no lack */
+	bool mlx5_only; /* beside all that comes from struct dv_context */
 	bool by_devx; /* only a firmware query shows it */
 	bool never_on_mlx5; /* Linux's mlx5 driver has no way to report it */
 	bool harmless_in_library; /* programs get the feature even where the library says 0 */
@@ -83,6 +86,9 @@ static inline bool cap_is_text(enum cap_type type)
 {
 	return type == TYPE_TEXT || type == TYPE_VERSION;
 }
+
+/* Whether other vendors' devices cannot have it. */
+bool cap_is_mlx5_only(enum cap_id id);
 
 /* The row of this exact name, or CAP_NONE. */
 enum cap_id catalog_find(const char *name);

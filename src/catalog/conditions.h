@@ -64,7 +64,11 @@
 #define LINK                 \
 	.environment = true, \
 	.remedy = "look at the cable, the switch port and the subnet manager; doctor says which"
-#define SUBNET .environment = true, .remedy = "this comes from the subnet and its manager"
+#define LIBRARY_ITSELF(advice) .library_itself = true, .remedy = (advice)
+#define PEER_MEMORY .environment = true, .remedy = "modprobe nvidia_peermem"
+#define SUBNET                                       \
+	.environment = true, .zero_is_normal = true, \
+	.remedy = "this comes from the subnet and its manager"
 #define ADDRESSES            \
 	.environment = true, \
 	.remedy = "bring the port's network interface up and give it an IP address"

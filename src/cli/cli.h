@@ -27,6 +27,7 @@ enum exit_status {
 	X(port, 'i', "PORT", "only this port")                                             \
 	X(all, 0, NULL, "show everything, with named bits and firmware fields")            \
 	X(probe, 0, NULL, "also ask the installed rdma-core, and run harmless trials")     \
+	X(any, 0, NULL, "one port that passes is enough")                                  \
 	X(format, 0, "FORMAT", "")                                                         \
 	X(output, 'o', "FILE", "write to FILE, replacing it in one step")                  \
 	X(help, 'h', NULL, "show this help")
@@ -71,7 +72,8 @@ struct cli_command {
 	enum exit_status (*run)(const struct options *options);
 };
 
-extern const struct cli_command show_command, get_command, list_command, run_command, vm_command;
+extern const struct cli_command show_command, get_command, explain_command, check_command,
+	doctor_command, list_command, run_command, vm_command;
 
 /* The caller frees options->sets, also on failure. */
 int options_parse(const struct cli_command *command, int argc, char **argv, struct options *options,
@@ -83,3 +85,5 @@ void say(const char *format, ...) PRINTF(1);
 
 /* Says the message and returns `status`. */
 enum exit_status say_error(const struct error *error, enum exit_status status);
+
+__attribute__((noreturn)) void exit_out_of_memory(void);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* rdmacaps list: the built-in profiles and the names of capabilities. */
-#include "catalog/catalog.h"
+/* rdmacaps list: the built-in profiles, the presets and the names of capabilities. */
+#include "analysis/requirements.h"
 #include "cli/table.h"
 #include "device/profile/provenance.h"
 
@@ -77,13 +77,49 @@ static int list_capabilities(const struct options *options, struct arena *arena,
 	return 0;
 }
 
+static int list_presets(const struct options *options, struct arena *arena, struct error *error)
+{
+	const char *name = options->operands[1];
+	struct requirements requirements = { 0 };
+	struct table table;
+	int code = 0;
+
+	if (name && (embedded_is_hidden(name) || !embedded_find(builtin_presets, name))) {
+		error_set(error, "no preset '%s'", name);
+		embedded_suggest(builtin_presets, name, error);
+		return -ENOENT;
+	}
+	if (name) {
+		code = requirements_add(&requirements, name, error);
+		fprintf(options->out, "# %s\n",
+			embedded_summary(arena, embedded_find(builtin_presets, name)));
+		for (size_t i = 0; i < requirements.count; i++)
+			fprintf(options->out, "%s%s  # %s\n",
+				requirements.of[i].optional ? "optional " : "",
+				requirements.of[i].text, requirements.of[i].reason);
+		arena_free(&requirements.arena);
+		return code;
+	}
+	table = table_new(options, 2);
+	table_headings(&table, "PRESET\tREAD FROM");
+	for_each_embedded(preset, builtin_presets) {
+		table_row(&table);
+		table_cell(&table, PLAIN, "%s", preset->name);
+		table_cell(&table, PLAIN, "%s", embedded_summary(arena, preset));
+	}
+	table_print(&table, 0);
+	return 0;
+}
+
 static enum exit_status list(const struct options *options)
 {
 	static const struct {
 		const char *name;
 		int (*print)(const struct options *options, struct arena *arena,
 			     struct error *error);
-	} lists[] = { { "profiles", list_profiles }, { "capabilities", list_capabilities } };
+	} lists[] = { { "profiles", list_profiles },
+		      { "capabilities", list_capabilities },
+		      { "presets", list_presets } };
 	struct nearest nearest = { .typed = options->operands[0] };
 	struct error error;
 
@@ -105,13 +141,13 @@ static enum exit_status list(const struct options *options)
 
 const struct cli_command list_command = {
 	.name = "list",
-	.usage = "profiles [NAME] | capabilities",
-	.summary = "List the built-in profiles, or the names of the capabilities",
+	.usage = "profiles [NAME] | presets [NAME] | capabilities",
+	.summary = "List the built-in profiles, the presets or the names of the capabilities",
 	.examples = "  rdmacaps list profiles\n"
 		    "  rdmacaps list profiles connectx7 > my-card.profile\n"
 		    "  rdmacaps list capabilities | grep odp\n",
 	.min_operands = 1,
 	.max_operands = 2,
-	.operand = "profiles or capabilities",
+	.operand = "profiles, presets or capabilities",
 	.run = list,
 };

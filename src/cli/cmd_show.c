@@ -35,10 +35,8 @@ static enum exit_status print(const struct options *options, struct snapshot *sn
 		printers[options->format](options, snapshot);
 	else if (snapshot->device_count)
 		format_all(options, snapshot);
-	if (snapshot->arena.failed) {
-		say("out of memory");
-		return EXIT_USAGE;
-	}
+	if (snapshot->arena.failed)
+		exit_out_of_memory();
 	for (size_t i = 0; i < snapshot->device_count; i++) {
 		const struct device *device = snapshot->devices[i];
 

@@ -44,8 +44,7 @@ static void note_masked(enum fw_field field, uint64_t value, const char *reason,
 	if (reason != masked->reason)
 		say_masked(masked);
 	masked->reason = reason;
-	error_append(&masked->line, " %s.%s=%" PRIu64, fw_pages[fw_fields[field].page].name,
-		     fw_fields[field].name, value);
+	error_append(&masked->line, " %s=%" PRIu64, fw_field_name(field).text, value);
 }
 
 static int add_card(struct machine *machine, const struct options *options, struct error *error)

@@ -59,7 +59,7 @@ static void print_page(const struct options *options, struct arena *arena, struc
 				   arena_text(arena, "(%s)", current.reason));
 			return;
 		}
-		print_line(options, arena_text(arena, "%s.%s", name, fw_fields[field].name), PLAIN,
+		print_line(options, fw_field_name(field).text, PLAIN,
 			   arena_text(arena, "%" PRIu64, current.number),
 			   value_differs(current, max) ?
 				   arena_text(arena, "(max %" PRIu64 ")", max.number) :

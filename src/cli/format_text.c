@@ -138,16 +138,6 @@ static void print_ports(const struct group *group)
 	table_print(&table, 4);
 }
 
-static const struct gid *best_gid(struct place place)
-{
-	struct value index = place_cap(place, CAP_port_gid_index);
-
-	for (size_t i = 0; place.port && i < place.port->gid_count; i++)
-		if (value_is(index, place.port->gids[i].index))
-			return &place.port->gids[i];
-	return NULL;
-}
-
 /* A line for each device: what tells it from the others, and the GID to use on its first port. */
 static void print_identities(const struct group *group)
 {
@@ -170,8 +160,8 @@ static void print_identities(const struct group *group)
 			continue;
 		if (value_is(place_cap(place, CAP_port_link_layer), IBV_LINK_LAYER_INFINIBAND))
 			table_cell(&table, PLAIN, "LID %s", SHOWN(place, CAP_port_lid));
-		if (best_gid(place))
-			format_gid_cells(&table, best_gid(place));
+		if (place_best_gid(place))
+			format_gid_cells(&table, place_best_gid(place));
 	}
 	table_print(&table, 4);
 	if (shown < group->count)
@@ -199,7 +189,7 @@ static void print_gids(const struct group *group)
 			if (device->port_count > 1)
 				table_cell(&table, PLAIN, "port %u", place.port->number);
 			format_gid_cells(&table, gid);
-			if (gid == best_gid(place) && place.port->gid_count > 1)
+			if (gid == place_best_gid(place) && place.port->gid_count > 1)
 				table_cell(&table, GOOD, "use this one");
 		}
 		any |= place.port->all_gids || place.port->gid_count;

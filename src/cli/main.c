@@ -8,7 +8,8 @@
 #include "util/text.h"
 
 static const struct cli_command *const commands[] = {
-	&show_command, &get_command, &list_command, &run_command, &vm_command,
+	&show_command,	 &get_command,	&explain_command, &check_command,
+	&doctor_command, &list_command, &run_command,	  &vm_command,
 };
 
 void say(const char *format, ...)
@@ -23,7 +24,15 @@ void say(const char *format, ...)
 enum exit_status say_error(const struct error *error, enum exit_status status)
 {
 	say("%s", error->text);
+	if (error->excerpt[0])
+		fprintf(stderr, "    %s\n    %*s^\n", error->excerpt, error->caret, "");
 	return status;
+}
+
+void exit_out_of_memory(void)
+{
+	say("out of memory");
+	exit(EXIT_USAGE);
 }
 
 static void overview(void)
@@ -60,15 +69,11 @@ static enum exit_status run_to_file(const struct cli_command *command, struct op
 	size_t length = 0;
 
 	options->out = open_memstream(&text, &length);
-	if (!options->out) {
-		say("out of memory");
-		return EXIT_USAGE;
-	}
+	if (!options->out)
+		exit_out_of_memory();
 	status = command->run(options);
-	if (ferror(options->out) | fclose(options->out)) {
-		say("out of memory");
-		status = EXIT_USAGE;
-	}
+	if (ferror(options->out) | fclose(options->out))
+		exit_out_of_memory();
 	if (length && status != EXIT_USAGE &&
 	    output_file_write(GIVEN(options, output), text, length, &error))
 		status = say_error(&error, EXIT_USAGE);

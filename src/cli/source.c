@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "analysis/doctor.h"
 #include "cli/child.h"
 #include "cli/software.h"
 #include "query/capture.h"
@@ -58,12 +59,14 @@ static int from_profile(const struct options *options, bool probe, struct snapsh
 
 void source_say_empty(const struct options *options)
 {
-	if (getenv(QUIET_VARIABLE))
-		return;
+	struct arena arena = { 0 };
+
 	if (GIVEN(options, from))
 		say("%s holds no RDMA device", input_name(GIVEN(options, from)));
 	else
-		say("no RDMA device; to try a software one, add --profile " DEFAULT_PROFILE);
+		say("no RDMA device: %s; 'rdmacaps doctor' has the remedy",
+		    doctor_why_no_device(&arena));
+	arena_free(&arena);
 }
 
 enum exit_status source_load(const struct options *options, struct source_needs needs,

@@ -13,21 +13,15 @@ static const char *const sequences[] = {
 	[UNSURE] = "\033[33m", [FAINT] = "\033[2m",
 };
 
-__attribute__((noreturn)) static void out_of_memory(void)
-{
-	say("out of memory");
-	exit(EXIT_USAGE); /* NOLINT(concurrency-mt-unsafe) */
-}
-
 struct table table_new(const struct options *options, size_t columns)
 {
 	struct libscols_table *inner = scols_new_table();
 
 	if (!inner || scols_table_set_column_separator(inner, "  "))
-		out_of_memory();
+		exit_out_of_memory();
 	for (size_t i = 0; i < columns; i++)
 		if (!scols_table_new_column(inner, "", 0, 0))
-			out_of_memory();
+			exit_out_of_memory();
 	scols_table_enable_noheadings(inner, 1);
 	scols_table_enable_colors(inner, options->colour);
 	/* Nothing is cut to fit a terminal, and text was made safe when it was read. */
@@ -41,7 +35,7 @@ void table_row(struct table *table)
 	table->row = scols_table_new_line(table->inner, NULL);
 	table->column = 0;
 	if (!table->row)
-		out_of_memory();
+		exit_out_of_memory();
 }
 
 void table_cell(struct table *table, enum colour colour, const char *format, ...)
@@ -56,7 +50,7 @@ void table_cell(struct table *table, enum colour colour, const char *format, ...
 	va_end(arguments);
 	if (length < 0 || scols_cell_refer_data(cell, text) ||
 	    (colour && scols_cell_set_color(cell, sequences[colour])))
-		out_of_memory();
+		exit_out_of_memory();
 }
 
 void table_headings(struct table *table, const char *headings)
@@ -75,7 +69,7 @@ void table_print(struct table *table, int indent)
 	char *text = NULL, *cursor, *line;
 
 	if (!scols_table_is_empty(table->inner) && scols_print_table_to_string(table->inner, &text))
-		out_of_memory();
+		exit_out_of_memory();
 	for (cursor = text; (line = input_next_line(&cursor));) {
 		int length = (int)strlen(line);
 

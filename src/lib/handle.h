@@ -16,7 +16,3 @@ struct rdmacaps_snapshot {
 	struct rdmacaps *handle;
 	struct snapshot *inner;
 };
-
-/* The device and port that a caller names, where NULL and 0 mean the first. */
-int handle_find_place(const struct rdmacaps_snapshot *snapshot, const char *device,
-		      unsigned int port, struct place *place);

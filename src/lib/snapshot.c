@@ -103,7 +103,8 @@ const char *rdmacaps_device_name(const struct rdmacaps_snapshot *snapshot, size_
 	return index < snapshot->inner->device_count ? snapshot->inner->devices[index]->name : NULL;
 }
 
-int handle_find_place(const struct rdmacaps_snapshot *snapshot, const char *device,
+/* NULL and 0 mean the first. */
+static int find_place(const struct rdmacaps_snapshot *snapshot, const char *device,
 		      unsigned int port, struct place *place)
 {
 	const struct snapshot *inner = snapshot->inner;
@@ -131,8 +132,7 @@ static int look_up(const struct rdmacaps_snapshot *snapshot, const char *device,
 {
 	struct error *error = &snapshot->handle->error;
 	struct place place;
-	int code = name_parse(text, name, error) ?:
-						   handle_find_place(snapshot, device, port, &place);
+	int code = name_parse(text, name, error) ?: find_place(snapshot, device, port, &place);
 
 	if (code)
 		return code;

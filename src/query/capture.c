@@ -3,9 +3,10 @@
 #include "query/capture.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
-#include "query/record.h"
+#include "query/probe.h"
 #include "query/sysfs.h"
 
 struct capture {
@@ -25,7 +26,10 @@ static struct value keep(struct snapshot *snapshot, const char *text)
 static void record_host(struct snapshot *snapshot)
 {
 	struct utsname system;
+	struct rlimit limit;
 
+	if (!getrlimit(RLIMIT_MEMLOCK, &limit))
+		snapshot->host.of[CAP_host_memlock] = value_number(limit.rlim_cur);
 	if (uname(&system))
 		return;
 	snapshot->host.of[CAP_host_name] = keep(snapshot, system.nodename);
@@ -71,7 +75,7 @@ static void record_sysfs(const struct recording *recording)
 	record_software(recording);
 }
 
-static int ask_kernel(const struct recording *recording, struct error *error)
+static int ask_kernel(const struct recording *recording, bool probe, struct error *error)
 {
 	struct context context;
 	int code = context_open(recording->node, &context, error);
@@ -79,6 +83,8 @@ static int ask_kernel(const struct recording *recording, struct error *error)
 	if (code)
 		return code;
 	code = record_kernel(recording, &context, error);
+	if (!code && probe)
+		probe_kernel(recording, &context);
 	context_close(&context);
 	return code;
 }
@@ -103,8 +109,27 @@ static int ask_library(struct capture *capture, const struct recording *recordin
 	if (code)
 		return code;
 	code = record_library(recording, &capture->library, context, error);
+	if (!code && capture->options->probe)
+		probe_library(recording, &capture->library, context);
 	capture->library.ibv_close_device(context);
 	return code;
+}
+
+/* How far libibverbs got with the device. `failure` is NULL if it answered. */
+static void record_opening(const struct capture *capture, struct device *device,
+			   const char *failure)
+{
+	struct values *values = &device->layer[LAYER_LIBRARY];
+	bool listed = library_find(&capture->library, device->name);
+
+	if (failure) {
+		record_unknown(values, ORIGIN_ATTR, failure);
+		record_unknown(values, ORIGIN_DV, failure);
+	}
+	values->of[CAP_probe_provider] = value_number(listed);
+	values->of[CAP_probe_provider].reason = listed ? NULL : failure;
+	values->of[CAP_probe_opens] = value_number(!failure);
+	values->of[CAP_probe_opens].reason = failure;
 }
 
 /* A failure stays with its device, so that it does not hide the others. */
@@ -114,16 +139,23 @@ static void record_device(struct capture *capture, const struct node *node)
 	struct recording recording = { snapshot, snapshot_add_device(snapshot, node->name), node };
 	/* The variable lets the tests send Soft-RoCE down the road of other vendors' devices. */
 	bool own = context_supports(node) && !secure_getenv("RDMACAPS_TEST_LIBIBVERBS");
+	bool probe = capture->options->probe;
+	const char *failure = NULL;
 	struct error error;
 
 	if (!recording.device)
 		return;
 	record_sysfs(&recording);
-	if (own ? ask_kernel(&recording, &error) : ask_library(capture, &recording, &error))
+	if (own && ask_kernel(&recording, probe, &error))
 		recording.device->error = keep(snapshot, error.text).text;
-	else if (own && capture->options->probe && ask_library(capture, &recording, &error))
-		record_unknown(&recording.device->layer[LAYER_LIBRARY], ORIGIN_ATTR,
-			       keep(snapshot, error.text).text);
+	if (own && !probe)
+		return;
+	if (ask_library(capture, &recording, &error))
+		failure = keep(snapshot, error.text).text;
+	if (!own)
+		recording.device->error = failure;
+	if (probe)
+		record_opening(capture, recording.device, failure);
 }
 
 static int record_devices(struct capture *capture, struct error *error)
@@ -154,7 +186,11 @@ int capture_snapshot(const struct capture_options *options, struct snapshot **sn
 	if (!capture.snapshot)
 		return fail_memory(error);
 	record_host(capture.snapshot);
-	code = record_devices(&capture, error) ?: snapshot_finish(capture.snapshot, error);
+	code = record_devices(&capture, error);
+	if (!code && options->probe)
+		probe_host(capture.snapshot, &capture.library,
+			   load_library(&capture, error) ? error->text : NULL);
+	code = code ?: snapshot_finish(capture.snapshot, error);
 	library_unload(&capture.library);
 	if (code)
 		snapshot_free(capture.snapshot);

@@ -3,19 +3,37 @@
 #include "query/library.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
 
+#include "abi/uverbs.h"
+#include "query/sysfs.h"
 #include "util/text.h"
 
 #define LOAD(handle, member, name) \
 	(library->member = (typeof(library->member))dlsym(library->handle, name))
 #define LOAD_VERB(name) LOAD(verbs, name, #name)
 
+#define VERBS_NAME "libibverbs.so.1"
+
+/* Providers register themselves with libibverbs for good, so nothing may be unloaded. */
+static const int flags = RTLD_NOW | RTLD_NODELETE;
+
+bool library_locate(char *path)
+{
+	void *handle = dlopen(VERBS_NAME, flags);
+	struct link_map *map;
+	bool found = handle && !dlinfo(handle, RTLD_DI_LINKMAP, &map) &&
+		     realpath(map->l_name, path);
+
+	if (handle)
+		dlclose(handle);
+	return found;
+}
+
 int library_load(struct library *library, struct error *error)
 {
-	/* Providers register themselves with libibverbs for good, so nothing may be unloaded. */
-	const int flags = RTLD_NOW | RTLD_NODELETE;
-
-	*library = (struct library){ .verbs = dlopen("libibverbs.so.1", flags) };
+	*library = (struct library){ .verbs = dlopen(VERBS_NAME, flags) };
 	if (!library->verbs)
 		return fail(error, -ELIBACC, "libibverbs is not installed (%s)", dlerror());
 	if (!LOAD_VERB(ibv_get_device_list) || !LOAD_VERB(ibv_free_device_list) ||
@@ -23,9 +41,12 @@ int library_load(struct library *library, struct error *error)
 	    !LOAD_VERB(ibv_query_device) || !LOAD(verbs, query_port, "ibv_query_port"))
 		return fail(error, -ELIBBAD, "libibverbs cannot be used (%s)", dlerror());
 	LOAD(verbs, query_gid_table, "_ibv_query_gid_table");
-	/* Before libmlx5: loading it would register its provider, and hide a missing .driver file.
+	/*
+	 * Listing would make the kernel load ib_uverbs. And it comes before libmlx5 is loaded,
+	 * which would register the provider and so hide a missing .driver file.
 	 */
-	library->devices = library->ibv_get_device_list(NULL);
+	if (sysfs_exists(SYSFS_UVERBS))
+		library->devices = library->ibv_get_device_list(NULL);
 	library->mlx5 = dlopen("libmlx5.so.1", flags);
 	if (library->mlx5) {
 		LOAD(mlx5, mlx5dv_query_device, "mlx5dv_query_device");

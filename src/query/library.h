@@ -2,6 +2,8 @@
 /* The installed libibverbs and libmlx5, loaded at run time: their absence is a finding. */
 #pragma once
 
+#include <limits.h>
+
 #include "abi/verbs.h"
 #include "util/error.h"
 
@@ -23,6 +25,9 @@ struct library {
 /* Loads the libraries and lists their devices. Call library_unload() in any case. */
 int library_load(struct library *library, struct error *error);
 void library_unload(struct library *library);
+
+/* The file that libibverbs is, into PATH_MAX bytes. False if it cannot be loaded. */
+bool library_locate(char *path);
 
 /* The device as libibverbs lists it, or NULL when no provider has claimed it. */
 struct ibv_device *library_find(const struct library *library, const char *name);

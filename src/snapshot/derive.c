@@ -139,8 +139,7 @@ static void derive_not_mlx5(struct device *device, enum layer layer)
 	for_each_cap(id) {
 		const struct capability *cap = &catalog[id];
 
-		if (cap->origin == ORIGIN_DV || catalog[cap->from].origin == ORIGIN_DV ||
-		    id == CAP_devx || id == CAP_dc || id == CAP_bf_reg_size)
+		if (cap_is_mlx5_only(id))
 			supply(&device->layer[layer], id,
 			       cap->type == TYPE_FLAG || cap->type == TYPE_MASK ?
 				       value_number(0) :
@@ -148,18 +147,31 @@ static void derive_not_mlx5(struct device *device, enum layer layer)
 	}
 }
 
+static void derive_from_firmware(struct values *values, struct place place)
+{
+	enum { PAGES_IN_A_MIB = 256 };
+	struct value log_mib = place_field(place, FW_general_uar_sz, FW_CURRENT);
+
+	supply(values, CAP_dc, as_flag(place_field(place, FW_general_dct, FW_CURRENT)));
+	supply(values, CAP_uar_pages,
+	       value_known(log_mib) ? value_number(PAGES_IN_A_MIB * BIT(log_mib.number & 31)) :
+				      log_mib);
+}
+
 void derive_values(struct snapshot *snapshot, struct device *device)
 {
 	struct place place = place_first(snapshot, device);
-	struct value provider, dct = place_field(place, FW_general_dct, FW_CURRENT);
+	struct value provider;
 
 	for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
 		derive_model(&device->layer[layer]);
 	provider = place_cap(place, CAP_provider);
 	if (value_known(provider) && !value_is_text(provider, "mlx5"))
 		derive_not_mlx5(device, snapshot->pasted ? LAYER_LIBRARY : LAYER_KERNEL);
-	else if (value_known(dct) || device->no_pages)
-		supply(&device->layer[LAYER_KERNEL], CAP_dc, as_flag(dct));
+	else if (value_known(place_field(place, FW_general_dct, FW_CURRENT)) || device->no_pages)
+		derive_from_firmware(&device->layer[LAYER_KERNEL], place);
+	supply(&device->layer[snapshot->pasted ? LAYER_LIBRARY : LAYER_KERNEL], CAP_device_name,
+	       value_text(device->name));
 	for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
 		for (size_t i = 0; i < device->port_count; i++)
 			derive_port(device->ports[i], layer);

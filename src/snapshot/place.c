@@ -74,3 +74,13 @@ struct value place_get(struct place place, const struct name *name)
 		value.number = (value.number & name->bit->value) != 0;
 	return value;
 }
+
+const struct gid *place_best_gid(struct place place)
+{
+	struct value index = place_cap(place, CAP_port_gid_index);
+
+	for (size_t i = 0; place.port && i < place.port->gid_count; i++)
+		if (value_is(index, place.port->gids[i].index))
+			return &place.port->gids[i];
+	return NULL;
+}

@@ -170,6 +170,24 @@ int snapshot_select(struct snapshot *snapshot, const char *name, uint32_t port, 
 	return -ENODEV;
 }
 
+struct snapshot *snapshot_view(struct arena *arena, const struct snapshot *snapshot)
+{
+	struct device *copies = arena_alloc(arena, snapshot->device_count * sizeof(*copies));
+	struct device **devices = arena_alloc(arena, snapshot->device_count * sizeof(void *));
+	struct snapshot *view = arena_alloc(arena, sizeof(*view));
+
+	if (!copies || !devices || !view)
+		return NULL;
+	*view = *snapshot;
+	view->arena = (struct arena){ 0 };
+	view->devices = devices;
+	for (size_t i = 0; i < snapshot->device_count; i++) {
+		copies[i] = *snapshot->devices[i];
+		devices[i] = &copies[i];
+	}
+	return view;
+}
+
 const struct device *snapshot_software(const struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < snapshot->device_count; i++)

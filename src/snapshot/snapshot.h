@@ -78,6 +78,9 @@ int snapshot_finish(struct snapshot *snapshot, struct error *error);
 int snapshot_select(struct snapshot *snapshot, const char *device, uint32_t port,
 		    struct error *error);
 
+/* A copy in `arena` to select from, which shares the ports and the text. NULL without memory. */
+struct snapshot *snapshot_view(struct arena *arena, const struct snapshot *snapshot);
+
 /* Takes NULL. */
 void snapshot_free(struct snapshot *snapshot);
 
@@ -104,6 +107,9 @@ bool place_has_layer(struct place place, enum layer layer);
 struct value place_cap(struct place place, enum cap_id id);
 struct value place_field(struct place place, enum fw_field field, enum fw_mode mode);
 struct value place_get(struct place place, const struct name *name);
+
+/* The entry that port.gid_index names, or NULL. */
+const struct gid *place_best_gid(struct place place);
 
 bool gid_is_ipv4(const struct gid *gid);
 bool gid_is_link_local(const struct gid *gid);

@@ -2,6 +2,7 @@
 /* Data files that are compiled in. tools/embed.py makes the arrays. */
 #pragma once
 
+#include "util/arena.h"
 #include "util/text.h"
 
 /* An array ends with a NULL name. */
@@ -36,4 +37,12 @@ static inline void embedded_suggest(const struct embedded *files, const char *ty
 	for_each_embedded(file, files)
 		nearest_offer(&nearest, "%s", file->name);
 	nearest_suggest(&nearest, error);
+}
+
+/* A file's first line, which is a comment that says what it is. */
+static inline const char *embedded_summary(struct arena *arena, const struct embedded *file)
+{
+	const char *first = file->text + strspn(file->text, "# ");
+
+	return arena_text(arena, "%.*s", (int)strcspn(first, "\n"), first);
 }

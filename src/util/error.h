@@ -8,6 +8,9 @@
 
 struct error {
 	char text[1024];
+	/* The part of a line that holds the fault, and the fault's column in it; else empty. */
+	char excerpt[96];
+	int caret;
 };
 
 void error_set(struct error *error, const char *format, ...) PRINTF(2);
@@ -17,6 +20,9 @@ void error_prefix(struct error *error, const char *format, ...) PRINTF(2);
 
 /* Adds to the end of the message. */
 void error_append(struct error *error, const char *format, ...) PRINTF(2);
+
+/* Marks the place in a line that the message is about. */
+void error_point(struct error *error, const char *line, size_t offset);
 
 /* Sets "WHAT: strerror(errno)" and returns -errno. */
 int fail_errno(struct error *error, const char *format, ...) PRINTF(2);

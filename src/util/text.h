@@ -49,6 +49,8 @@ bool text_to_flag(const char *text, bool *flag);
 /* A GUID as 0002:c903:00c0:ffee or as a number. */
 bool text_to_guid(const char *text, uint64_t *guid);
 
+enum { VERSION_MAX_PARTS = 6 };
+
 /*
  * Reads up to `capacity` dotted decimal components from the start of `text`. Returns how many,
  * and leaves `*end` behind the last.

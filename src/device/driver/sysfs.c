@@ -269,5 +269,9 @@ int driver_make_sysfs(const struct driver *driver, struct error *error)
 	add_uverbs(&sysfs);
 	for (uint32_t port = 1; port <= driver->state->port_count; port++)
 		add_port(&sysfs, port);
+	if (driver->spec->host.peermem) {
+		tree_enter(&sysfs.tree, SYSFS_NVIDIA_PEERMEM);
+		tree_file(&sysfs.tree, "version", "software");
+	}
 	return tree_finish(&sysfs.tree);
 }

@@ -55,7 +55,7 @@ struct driver_spec {
 };
 
 struct host_spec {
-	uint64_t write_combining;
+	uint64_t write_combining, peermem;
 };
 
 struct device_spec {

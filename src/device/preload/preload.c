@@ -93,7 +93,10 @@ const char *preload_redirect(const char *path, struct redirection *room)
 	static const char *const prefixes[] = {
 		SYSFS_DEVICES,
 		DEVICE_NODES,
-		"/sys/class/misc/rdma_cm",
+		SYSFS_RDMA_CM,
+		SYSFS_NVIDIA_PEERMEM,
+		"/sys/module/nv_peer_mem",
+		"/sys/kernel/mm/memory_peers",
 		"/sys/devices/pci" SOFTWARE_PCI_DOMAIN ":",
 		"/sys/bus/pci/devices/" SOFTWARE_PCI_DOMAIN ":",
 	};

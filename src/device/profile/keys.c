@@ -205,6 +205,7 @@ const struct profile_key profile_keys[] = {
 	    .max = INT32_MAX, AUTO),
 
 	KEY(host.write_combining, FLAG, "yes", "The CPU combines writes, as BlueFlame needs"),
+	KEY(host.peermem, FLAG, "no", "nvidia_peermem shows as loaded"),
 	{ 0 },
 };
 

@@ -31,11 +31,10 @@ int provenance_read(struct arena *arena, const struct embedded *profile,
 		    struct provenance *provenance, struct error *error)
 {
 	struct profile_visitor visitor = { gather, &(struct gathering){ arena, provenance } };
-	const char *first = profile->text + strspn(profile->text, "# ");
 	int code;
 
 	*provenance = (struct provenance){
-		.summary = arena_text(arena, "%.*s", (int)strcspn(first, "\n"), first),
+		.summary = embedded_summary(arena, profile),
 		.source = "",
 	};
 	code = profile_walk(profile->name, NULL, &visitor, error);

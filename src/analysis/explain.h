@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Which layer keeps a capability from a program, on what evidence, and what would help. */
+#pragma once
+
+#include "analysis/expression.h"
+
+/* Lowest first. */
+enum culprit { BY_FIRMWARE, BY_KERNEL, BY_LIBRARY, BY_ENVIRONMENT, CULPRIT_COUNT };
+
+extern const char *const culprit_names[CULPRIT_COUNT];
+
+/* `evidence` is NULL for a layer that is not at fault. Both are clauses, without a full stop. */
+struct cause {
+	const char *evidence, *remedy;
+};
+
+struct explanation {
+	enum truth supported;
+	struct value value; /* the bare name's */
+	struct cause causes[CULPRIT_COUNT];
+	const char *note; /* what else there is to know, or why the state is unknown; may be NULL */
+	/* What the firmware's pages offer, by enum fw_mode, and the fields that decide it. */
+	struct value firmware[FW_MODE_COUNT];
+	enum fw_field *fields;
+	size_t field_count;
+};
+
+void explain_name(struct arena *arena, struct place place, const struct name *name,
+		  struct explanation *explanation);
+
+/* Why a test does not come out as `wanted`. */
+void explain_test(struct arena *arena, struct place place, const struct test *test, bool wanted,
+		  struct explanation *explanation);
+
+/* What a program gets: the kernel's value, less what the installed library withholds. */
+struct value effective_value(struct place place, const struct name *name);

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The language of `check`: tests of named values, joined by and, or and not.
+ *
+ * expression = and { "or" and };  and = not { "and" not };  not = "not" not | "(" expression ")" |
+ * NAME [ "&" NUMBER ] [ COMPARISON VALUE ]
+ */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+enum { EXPRESSION_MAX_DEPTH = 32, EXPRESSION_MAX_LENGTH = 4096 };
+
+/* In this order, "and" is the minimum and "or" the maximum. */
+enum truth { TRUTH_NO, TRUTH_UNKNOWN, TRUTH_YES };
+
+static inline enum truth truth_not(enum truth truth)
+{
+	return TRUTH_YES - truth;
+}
+
+enum comparison { IS_SET, EQUAL, NOT_EQUAL, AT_MOST, AT_LEAST, LESS, GREATER };
+
+struct test {
+	struct name name;
+	const char *spelling; /* of the name */
+	uint64_t mask; /* all ones without one */
+	enum comparison comparison;
+	struct value operand;
+};
+
+struct expression {
+	enum { EXPRESSION_TEST, EXPRESSION_NOT, EXPRESSION_AND, EXPRESSION_OR } kind;
+	const struct expression *left, *right;
+	struct test test;
+};
+
+/*
+ * Reads one expression from `*at`, a place in `line`, and leaves `*at` on what follows it: the
+ * end, a '#' or the word "then". An error points to its place in `line`.
+ */
+int expression_parse(struct arena *arena, const char *line, const char **at,
+		     const struct expression **expression, struct error *error);
+
+/* Where the values come from. */
+struct reader {
+	struct value (*read)(const struct reader *reader, const struct name *name);
+	struct place place;
+	enum fw_mode mode;
+};
+
+enum truth test_holds(const struct test *test, struct value value);
+enum truth expression_holds(const struct expression *expression, const struct reader *reader);
+
+struct test_visitor {
+	/* `wanted` is false under an odd number of nots. */
+	void (*visit)(const struct test *test, bool wanted, void *data);
+	void *data;
+};
+
+void expression_each_test(const struct expression *expression, const struct test_visitor *visitor);
+
+/* Visits the tests that keep the expression from holding: the false ones, else the unknown. */
+void expression_each_obstacle(const struct expression *expression, const struct reader *reader,
+			      const struct test_visitor *visitor);
