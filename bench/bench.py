@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The project's speed targets, each beside its peer in the same run. docs/performance.md has them."""
+"""The speed targets of docs/performance.md, each beside its peer in the same run."""
 import re
 import statistics
 import subprocess
@@ -47,7 +47,8 @@ def seconds(command: Sequence[object], rounds: int) -> float:
     times = []
     for _ in range(rounds):
         start = time.perf_counter()
-        subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL,
+                       stderr=subprocess.DEVNULL)
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
@@ -60,23 +61,26 @@ def run_overhead(_: Path) -> bool:
     bare = seconds(["true"], 200)
     extra = {profile: 1000 * (seconds([RDMACAPS, "run", "--profile", profile, "true"], 200) - bare)
              for profile in ("connectx7", "connectx7-roce")}
-    return report("run -- true, over true", ", ".join(f"{ms:.1f} ms on {profile}" for profile, ms in extra.items()),
+    return report("run -- true, over true",
+                  ", ".join(f"{ms:.1f} ms on {profile}" for profile, ms in extra.items()),
                   "at most 20 ms", extra["connectx7"] <= 20)
 
 
 def show_in_guest(folder: Path) -> bool:
     files = guest.run(folder, "6.12", GUEST_SCRIPT, guest.SOFT_ROCE,
                       [RDMACAPS, "ibv_devinfo", "rdma", "ip", "strace"], timeout=1200).files
-    calls = {who: (total_calls(files[f"calls.{who}.{DEVICES}"]) - total_calls(files[f"calls.{who}.1"]))
-             / (DEVICES - 1) for who in ("ours", "theirs")}
+    calls = {who: (total_calls(files[f"calls.{who}.{DEVICES}"])
+                   - total_calls(files[f"calls.{who}.1"])) / (DEVICES - 1)
+             for who in ("ours", "theirs")}
     ours, theirs = (statistics.median(map(float, files[f"time.{who}"].split()))
                     for who in ("ours", "theirs"))
     return all([
         report("System calls for each added Soft-RoCE device",
-               f"{calls['ours']:.0f}; ibv_devinfo -v {calls['theirs']:.0f}", "at most 100", calls["ours"] <= 100),
+               f"{calls['ours']:.0f}; ibv_devinfo -v {calls['theirs']:.0f}", "at most 100",
+               calls["ours"] <= 100),
         report(f"show --format devinfo on {DEVICES} Soft-RoCE devices",
-               f"{theirs / ours:.1f} times as fast as ibv_devinfo -v ({ours:.2f} s, {theirs:.2f} s)",
-               "at least 3 times", theirs >= 3 * ours),
+               f"{theirs / ours:.1f} times as fast as ibv_devinfo -v "
+               f"({ours:.2f} s, {theirs:.2f} s)", "at least 3 times", theirs >= 3 * ours),
     ])
 
 

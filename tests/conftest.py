@@ -14,6 +14,7 @@ DUMPS = ROOT.parent / "shared/dumps"
 PROFILES = ("connectx4lx connectx5 connectx6 connectx6dx connectx7 connectx7-roce connectx8 "
             "bluefield3").split()
 PYTHON = "/usr/bin/python3"
+NO_DEVX = "general.log_max_uctx=0"
 
 needs_dumps = pytest.mark.skipif(not DUMPS.is_dir(), reason=f"real cards' output is not in {DUMPS}")
 
@@ -72,6 +73,38 @@ def device(profile="connectx7", *settings, kernel=None):
     """The options for a software device."""
     arguments = ["--profile", profile, *(f"--set={setting}" for setting in settings)]
     return arguments + (["--kernel", kernel] if kernel else [])
+
+
+def _answer(tool, statuses, key, *arguments, **options):
+    """A command's JSON, with which its exit status must agree."""
+    done = tool(*arguments, "--format", "json", status=(0, 1, 3), **options)
+    answer = json.loads(done.stdout)
+    assert done.returncode == statuses[answer[key]]
+    return answer
+
+
+def explain(tool, *arguments, **options):
+    statuses = {"supported": 0, "unsupported": 1, "unknown": 3}
+    return _answer(tool, statuses, "state", "explain", *arguments, **options)
+
+
+def unmet(tool, *arguments):
+    """The requirements that the first port fails, each with the layers that are blamed."""
+    answer = _answer(tool, {"met": 0, "unmet": 1, "unknown": 3}, "result", "check", *arguments)
+    return {shortfall["requirement"]:
+            " ".join(layer for value in shortfall["values"] for layer in value["limited_by"])
+            for shortfall in answer["ports"][0]["shortfalls"] if not shortfall["optional"]}
+
+
+def doctor(tool, *options):
+    """On a software device, and without the finding on this machine's own memlock limit."""
+    answer = _answer(tool, {True: 0, False: 1}, "ok", "run", *options, "--", tool.path, "doctor")
+    return {"findings": [f for f in answer["findings"] if f["id"] != "low_memlock"]}
+
+
+def problems(answer):
+    return {finding["id"]: f"{finding['message']}; {finding['remedy']}"
+            for finding in answer["findings"] if finding["severity"] == "problem"}
 
 
 @pytest.fixture(scope="session")

@@ -82,7 +82,8 @@ def noise(card):
         doorbell = int.from_bytes(struct.pack(">II", 0, queue >> chance.choice((0, 8))), "little")
         card.write(0x10000 + chance.choice((0x20, 0x800, 0x808)), doorbell, 8)
         card.write(chance.randrange(0x2ff0, 0x3810), chance.getrandbits(64), chance.randrange(10))
-        card.ask(5, struct.pack("QQI?3x", BAR + chance.randrange(0x4000), 0, chance.randrange(10), 1))
+        card.ask(5,
+                 struct.pack("QQI?3x", BAR + chance.randrange(0x4000), 0, chance.randrange(10), 1))
     print("still there", *card.command(NOP))
 
 

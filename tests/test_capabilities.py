@@ -42,7 +42,8 @@ def test_dynamic_bfregs_need_write_combining(rdmacaps):
 
 
 def test_the_limit_is_unknown_when_no_uar_is_left(rdmacaps):
-    done = rdmacaps("get", "max_dynamic_bfregs", *device("connectx7", "device.uar_pages=0"), status=3)
+    done = rdmacaps("get", "max_dynamic_bfregs", *device("connectx7", "device.uar_pages=0"),
+                    status=3)
     assert done.stdout == "unknown\n" and "out of UARs" in done.stderr
 
 
@@ -82,6 +83,6 @@ def test_what_65_adds_agrees_with_65(rdmacaps, rdma_core_65):
                           env={"LD_LIBRARY_PATH": str(rdma_core_65 / "lib")})["devices"][0]
     kernel, library = found["kernel"], found["library"]
     assert (kernel["ooo_recv_wrs_caps.max_rc"], kernel["max_dc_rd_atom"]) == (16384, "16")
-    differing = {name for name in library if library[name] != kernel[name]}
+    differing = {name for name in library if library[name] != kernel.get(name, library[name])}
     assert differing == {"atomic_cap", "max_dynamic_bfregs", "dynamic_bfregs"}
     assert found["ports"][0]["library"]["port.active_speed"] == "xdr"

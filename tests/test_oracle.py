@@ -36,7 +36,8 @@ def test_our_client_agrees(rdmacaps, case):
         group, name = key.replace("odp_caps.per_transport_caps.", "").split(".", 1)
         if group == "devx":
             page, mode = name.split(".")
-            assert (found["firmware"][page][mode] or "00") == text if devx else "firmware" not in found
+            assert ("firmware" in found) == devx
+            assert not devx or (found["firmware"][page][mode] or "00") == text
         elif key == "dv.flags":
             assert sum(bit for flag, bit in DV_FLAGS.items() if ours[flag]) == int(text, 16)
         elif name == "max_dynamic_bfregs":
@@ -54,6 +55,7 @@ def test_sysfs_is_as_the_real_driver_makes_it(rdmacaps):
                 "device.node_guid=0002:c903:00c0:ffee"]
     expected = (ROOT / "tests/oracle/sysfs.txt").read_text()
     files = dict.fromkeys(line.split(":")[0] for line in expected.splitlines())
-    done = rdmacaps("run", *device(ROOT / "tests/oracle/ib-01.profile", *identity), "--", "sh", "-c",
+    done = rdmacaps("run", *device(ROOT / "tests/oracle/ib-01.profile", *identity), "--", "sh",
+                    "-c",
                     'cd /sys/class/infiniband/mlx5_0 && grep "" ' + " ".join(files))
     assert done.stdout == expected

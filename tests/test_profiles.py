@@ -24,7 +24,8 @@ DIFFERENT_ON_6_12 = DIFFERENT | {"max_qp_wr", "device_cap_flags"}
 def values(text):
     """The device's part of ibv_devinfo -v: each key with its value and the names under it."""
     found, key = {}, None
-    for line in re.split(r"\n\s*port:", text)[0].replace("SUPPORT_SRQ_RECV", "SUPPORT_SRQ").splitlines():
+    device_part = re.split(r"\n\s*port:", text)[0]
+    for line in device_part.replace("SUPPORT_SRQ_RECV", "SUPPORT_SRQ").splitlines():
         name, colon, value = map(str.strip, line.partition(":"))
         if colon:
             key = name + "'" * (name == "max_sge" and name in found)
@@ -41,7 +42,8 @@ def test_limits_and_odp_lists_equal_the_real_cards(rdmacaps, profile):
     real = values((DUMPS / "devinfo" / file).read_text().split("hca_id:")[index + 1])
     legacy = profile == "connectx4lx"  # another library's dialect, with other keys and flags
     for version, different in ((kernel, DIFFERENT), ("6.12", DIFFERENT_ON_6_12)):
-        ours = values(rdmacaps("run", *device(profile, kernel=version), "--", "ibv_devinfo", "-v").stdout)
+        ours = values(rdmacaps("run", *device(profile, kernel=version), "--", "ibv_devinfo",
+                               "-v").stdout)
         keys = (real.keys() & ours.keys() if legacy else real.keys() | ours.keys()) - different
         keys -= {"device_cap_flags"} if legacy else set()
         assert len(keys) > 45
@@ -57,7 +59,8 @@ def test_the_field_table_names_all_that_the_firmware_dumps_hold(rdmacaps, tmp_pa
     lines = [f"{pages[page]}.{name} = {value}" for page, text in zip(parts[1::2], parts[2::2])
              for name, value in re.findall(r"(\S+): (\w+)", text)]
     snabb = (DUMPS / "firmware/snabb-cx4lx-decoded-1.txt").read_text()
-    lines += [f"general:max.{name} = {value}" for name, value in re.findall(r"(\w+) += \d+ \((\d+)", snabb)]
+    lines += [f"general:max.{name} = {value}"
+              for name, value in re.findall(r"(\w+) += \d+ \((\d+)", snabb)]
     assert len(lines) > 300
     (tmp_path / "all").write_text("\n".join([*lines, "general.log_max_uctx = 1"]))
     assert rdmacaps.get("vdpa.max_num_virtio_queues", "--profile", tmp_path / "all") == "256"
@@ -68,13 +71,15 @@ def test_the_qos_fields_give_the_dumped_page(rdmacaps, tmp_path):
     text = (DUMPS / "firmware/mlx5ctl-qos-hex-1.txt").read_text()
     page = "".join("".join(re.findall(r"^\s*((?:\w\w ?){16})\s*$", text, re.M)[:3]).split())
     fields = re.findall(r"(\w+): (0x\w+)", text)
-    (tmp_path / "qos").write_text("general.log_max_uctx = 1\n" + "".join(f"qos.{n} = {v}\n" for n, v in fields))
+    (tmp_path / "qos").write_text("general.log_max_uctx = 1\n"
+                                  + "".join(f"qos.{n} = {v}\n" for n, v in fields))
     found = rdmacaps.json("show", "--profile", tmp_path / "qos")["devices"][0]
     assert found["firmware"]["qos"]["current"].ljust(len(page), "0") == page
 
 
 def test_list_says_what_was_seen_and_what_is_assumed(rdmacaps, tmp_path):
-    rows = [line.split() for line in rdmacaps("list", "profiles").stdout.split("\n\n")[0].splitlines()]
+    rows = [line.split()
+            for line in rdmacaps("list", "profiles").stdout.split("\n\n")[0].splitlines()]
     assert [row[0] for row in rows] == ["PROFILE", *PROFILES]
     for name, seen, assumed, *_ in rows[1:]:
         text = rdmacaps("list", "profiles", name).stdout
@@ -83,11 +88,13 @@ def test_list_says_what_was_seen_and_what_is_assumed(rdmacaps, tmp_path):
         assert sum(s.count(" = ") for s in sections if s.startswith("# Seen")) == int(seen)
         assert text.count(" = ") == int(seen) + int(assumed)
         (tmp_path / name).write_text(text)
-        assert rdmacaps.json("show", "--profile", tmp_path / name) == rdmacaps.json("show", "--profile", name)
+        assert (rdmacaps.json("show", "--profile", tmp_path / name)
+                == rdmacaps.json("show", "--profile", name))
 
 
 @pytest.mark.parametrize("line, message", [
-    ("general.stridng_rq = 1", "unknown key 'general.stridng_rq'; did you mean 'general.striding_rq'?"),
+    ("general.stridng_rq = 1",
+     "unknown key 'general.stridng_rq'; did you mean 'general.striding_rq'?"),
     ("striding_rq = 1", "did you mean 'general.striding_rq'?"),
     ("odp:max.xrc_odp_caps.sned = 1", "did you mean 'odp:max.xrc_odp_caps.send'?"),
     ("port.activ_mtu = 1024", "did you mean 'port.active_mtu'?"),
@@ -149,7 +156,8 @@ def test_a_name_that_is_also_a_file_is_ambiguous(rdmacaps, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
 def test_a_profile_as_windows_saves_it(rdmacaps, tmp_path, encoding):
-    (tmp_path / "p").write_bytes("base = connectx5\r\ngeneral.log_max_pd\xa0=\xa09 \r\n".encode(encoding))
+    text = "base = connectx5\r\ngeneral.log_max_pd\xa0=\xa09 \r\n"
+    (tmp_path / "p").write_bytes(text.encode(encoding))
     assert rdmacaps.get("max_pd", "--profile", tmp_path / "p") == "512"
 
 

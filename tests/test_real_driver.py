@@ -24,7 +24,8 @@ def results(rdmacaps, profiles, tmp_path_factory):
         pytest.skip(reason)
     folder = tmp_path_factory.mktemp("guests")
     with ThreadPoolExecutor() as pool:
-        boots = pool.map(lambda k: differential.boot(rdmacaps.build, folder, k, profiles), guest.KERNELS)
+        boots = pool.map(lambda k: differential.boot(rdmacaps.build, folder, k, profiles),
+                         guest.KERNELS)
         return dict(zip(guest.KERNELS, boots))
 
 

@@ -79,7 +79,8 @@ def test_a_static_program_is_told_about(rdmacaps, tmp_path):
 
 
 def test_runs_nest_and_the_inner_one_wins(rdmacaps):
-    done = rdmacaps("run", "--", rdmacaps.path, "run", "--profile", "connectx5", "--", "ibv_devinfo")
+    done = rdmacaps("run", "--", rdmacaps.path, "run", "--profile", "connectx5", "--",
+                    "ibv_devinfo")
     assert "16.27.2008" in done.stdout and "28.43" not in done.stdout
 
 

@@ -11,7 +11,8 @@ from conftest import ROOT, device
 
 SCHEMA = json.loads((ROOT / "data/snapshot.schema.json").read_text())
 FIVE = ["dynamic_bfregs", "striding_rq", "pci_atomics", "xrc_odp", "packet_based_credit_mode"]
-no_hardware = pytest.mark.skipif(os.path.exists("/sys/class/infiniband"), reason="this host has RDMA")
+no_hardware = pytest.mark.skipif(os.path.exists("/sys/class/infiniband"),
+                                 reason="this host has RDMA")
 
 
 def test_one_screen_for_a_device(rdmacaps):
@@ -34,7 +35,8 @@ def test_all_names_everything_as_get_does(rdmacaps, tmp_path):
     assert re.search(r"xrc_odp_caps +0x3d +send write read atomic srq_recv\n", out)
     assert re.search(r"general.log_max_pd +23 +\(max 24\)\n", out)
     listed = [line.split()[0] for line in rdmacaps("list", "capabilities").stdout.splitlines()[1:]]
-    assert len(listed) > 150 and set(listed) <= {line.split()[0] for line in out.splitlines() if line}
+    assert len(listed) > 150
+    assert set(listed) <= {line.split()[0] for line in out.splitlines() if line}
 
 
 @pytest.mark.parametrize("name, value", {
@@ -60,7 +62,8 @@ def test_a_snapshot_reads_back_whole(rdmacaps, tmp_path, options):
     assert not re.search(r": \d{16}", text)
     assert rdmacaps("show", "--from", "-", "--format", "json", input=text).stdout == text
     for how in ([], ["--all"], ["--format", "devinfo"]):
-        assert rdmacaps("show", "--from", path, *how).stdout == rdmacaps("show", *options, *how).stdout
+        assert (rdmacaps("show", "--from", path, *how).stdout
+                == rdmacaps("show", *options, *how).stdout)
 
 
 def test_unknown_keys_are_ignored_and_newer_formats_refused(rdmacaps):
@@ -169,6 +172,7 @@ def test_every_command_has_help_and_a_manual_page(rdmacaps):
     assert {"show", "get", "list", "run"} <= set(commands)
     for command in commands:
         usage = rdmacaps(command, "--help").stdout
-        page = (ROOT / f"man/rdmacaps-{command}.1.scd").read_text() + (ROOT / "man/rdmacaps.1.scd").read_text()
+        page = "".join((ROOT / f"man/{name}.1.scd").read_text()
+                       for name in ("rdmacaps", f"rdmacaps-{command}"))
         assert "Examples:" in usage
         assert all(option in page for option in re.findall(r"^ +(?:-\w, )?(--\w+)", usage, re.M))

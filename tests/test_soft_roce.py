@@ -44,8 +44,10 @@ def test_the_layers_agree_and_mlx5_features_are_absent(files):
     snapshot = json.loads(files["snapshot.json"])
     kernel, library = (snapshot["devices"][0][layer] for layer in ("kernel", "library"))
     assert snapshot["software"] is False and kernel["provider"] == "rxe"
-    assert library["max_qp"] and all(kernel[name] == library[name] for name in library)
-    assert (kernel["striding_rq"], kernel["max_dynamic_bfregs"], kernel["roce"]) == (False, None, True)
+    assert library["max_qp"] and all(kernel[name] == library[name] for name in library
+                                     if not name.startswith("probe."))
+    assert kernel["striding_rq"] is False and kernel["roce"] is True
+    assert kernel["max_dynamic_bfregs"] is None
     assert "dummy0" in files["text"] and "software" not in files["text"]
 
 

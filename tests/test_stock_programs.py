@@ -55,13 +55,14 @@ def test_64_distinct_devices(as_user):
 
 def test_rdma_link(as_user):
     done = as_user("run", "--profile", "connectx6dx", "--", "rdma", "link")
-    assert done.stdout.split() == "link mlx5_0/1 state ACTIVE physical_state LINK_UP netdev lo".split()
+    assert done.stdout.strip() == "link mlx5_0/1 state ACTIVE physical_state LINK_UP netdev lo"
 
 
 @pytest.mark.plain_build
 def test_pyverbs(as_user):
     assert as_user("run", "--", PYTHON, "-c", PYVERBS).stdout.splitlines() == [
-        "['mlx5_0']", "131072 0x3d", "4 65535 fe80:0000:0000:0000:0202:c903:00ca:0004", "1 0", "256"]
+        "['mlx5_0']", "131072 0x3d", "4 65535 fe80:0000:0000:0000:0202:c903:00ca:0004", "1 0",
+        "256"]
 
 
 def test_paths_look_real_however_they_are_reached(rdmacaps):
@@ -83,7 +84,8 @@ def test_an_empty_gid_slot_reads_as_in_the_kernel(rdmacaps):
     done = rdmacaps("run", *device("connectx5", "port.gid.5=192.0.2.7"), "--", "sh", "-c",
                     "cd /sys/class/infiniband/*/ports/1; cat gids/0 gids/5 gid_attrs/types/[50]",
                     status=1, env={"LC_ALL": "C"})
-    assert done.stdout.splitlines() == ["0000:" * 7 + "0000", "0000:" * 5 + "ffff:c000:0207", "RoCE v2"]
+    assert done.stdout.splitlines() == ["0000:" * 7 + "0000", "0000:" * 5 + "ffff:c000:0207",
+                                        "RoCE v2"]
     assert "Invalid argument" in done.stderr
 
 
@@ -119,5 +121,6 @@ def test_closed_contexts_do_not_pile_up(rdmacaps):
 
 
 def test_the_fabric_survives_closed_descriptors_and_exec(rdmacaps):
-    script = f"import os; os.closerange(3, {os.sysconf('SC_OPEN_MAX')}); os.execlp('ibv_devinfo', 'x')"
+    most = os.sysconf("SC_OPEN_MAX")
+    script = f"import os; os.closerange(3, {most}); os.execlp('ibv_devinfo', 'x')"
     assert "PORT_ACTIVE" in rdmacaps("run", "--", PYTHON, "-c", script).stdout

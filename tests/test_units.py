@@ -40,7 +40,8 @@ def test_example(rdmacaps):
 
 
 def symbols(path, *flags):
-    listing = subprocess.check_output(["nm", "-D", "--format=just-symbols", *flags, path], text=True)
+    listing = subprocess.check_output(["nm", "-D", "--format=just-symbols", *flags, path],
+                                      text=True)
     return {name.split("@")[0] for name in listing.split()}
 
 
@@ -58,5 +59,6 @@ def test_preloaded_object_links_only_libc_and_exports_only_its_names(rdmacaps):
     preload = rdmacaps.build / "librdmacaps-preload.so"
     dynamic = subprocess.check_output(["readelf", "-d", preload], text=True)
     assert re.findall(r"NEEDED.*\[(.*)\]", dynamic) == ["libc.so.6"]
-    libc = re.search(r"=> (\S*libc\.so\S*)", subprocess.check_output(["ldd", preload], text=True))[1]
+    libc = re.search(r"=> (\S*libc\.so\S*)",
+                     subprocess.check_output(["ldd", preload], text=True))[1]
     assert symbols(preload, "--defined-only") <= symbols(libc, "--defined-only")

@@ -50,7 +50,8 @@ def test_it_says_what_it_masked(rdmacaps):
 def test_a_guests_mistakes_are_refused_and_logged(rdmacaps):
     done = fake(rdmacaps, "mistakes")
     assert done.stdout.splitlines() == [
-        "identity 0x102115b3", "past config space 0", "unknown 0 2", "long input 7", "long output 8",
+        "identity 0x102115b3", "past config space 0", "unknown 0 2", "long input 7",
+        "long output 8",
         "input outside 4", "output outside 5", "still there 0 0"]
     assert "not modelled: firmware command 0x7777" in done.stderr
     assert "outside its memory" in done.stderr

@@ -290,8 +290,7 @@ static bool is_there(const struct name *name, struct value value)
 	return type != TYPE_COUNT || catalog[name->cap].zero_is_normal || value.number;
 }
 
-void explain_name(struct arena *arena, struct place place,
-		  const struct name *name, /* NOLINT(misc-no-recursion) */
+void explain_name(struct arena *arena, struct place place, const struct name *name,
 		  struct explanation *result)
 {
 	struct inquiry inquiry = begin(arena, place, name, result);

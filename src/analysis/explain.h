@@ -26,11 +26,11 @@ struct explanation {
 };
 
 void explain_name(struct arena *arena, struct place place, const struct name *name,
-		  struct explanation *explanation);
+		  struct explanation *result);
 
 /* Why a test does not come out as `wanted`. */
 void explain_test(struct arena *arena, struct place place, const struct test *test, bool wanted,
-		  struct explanation *explanation);
+		  struct explanation *result);
 
 /* What a program gets: the kernel's value, less what the installed library withholds. */
 struct value effective_value(struct place place, const struct name *name);

@@ -110,8 +110,8 @@ static void add_obstacle(const struct test *test, bool wanted, void *data)
 }
 
 /* Each part of a conjunction can be missing for a reason of its own. */
-static void sort_out(const struct expression *term,
-		     struct obstacles *absent, /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion): the catalog's expressions are shallow */
+static void sort_out(const struct expression *term, struct obstacles *absent,
 		     struct obstacles *switched_off)
 {
 	struct reader current = page_reader(absent->inquiry, FW_CURRENT);

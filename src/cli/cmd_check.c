@@ -7,6 +7,8 @@
 #include "util/ranges.h"
 
 static const char *const results[] = { "unmet", "unknown", "met" };
+static const char *const verdicts[] = { "not met", "cannot tell", "met" };
+static const enum colour colours[] = { BAD, UNSURE, GOOD };
 
 static void print_shortfall(const struct options *options, struct arena *arena,
 			    const struct shortfall *shortfall)
@@ -50,12 +52,25 @@ static bool same_shortfalls(struct arena *arena, const struct port_result *a,
 	return true;
 }
 
-/* Ports with the same shortfalls are printed once. What is only optional comes last. */
+/* What is only optional comes last. */
+static void print_port(const struct options *options, struct snapshot *snapshot,
+		       const char *devices, const struct port_result *result)
+{
+	print_coloured(options, BOLD, "%s", devices);
+	fprintf(options->out, result->place.port ? " port %u: " : ": ",
+		result->place.port ? result->place.port->number : 0);
+	print_coloured(options, colours[result->truth], "%s\n", verdicts[result->truth]);
+	format_software(options, snapshot, result->place.device);
+	for (int optional = 0; optional <= 1; optional++)
+		for (size_t i = 0; i < result->shortfall_count; i++)
+			if (result->shortfalls[i].requirement->optional == optional)
+				print_shortfall(options, &snapshot->arena, &result->shortfalls[i]);
+}
+
+/* Ports with the same shortfalls are printed once. */
 static void print_text(const struct options *options, struct snapshot *snapshot,
 		       const struct check *check)
 {
-	static const char *const verdicts[] = { "not met", "cannot tell", "met" };
-	static const enum colour colours[] = { BAD, UNSURE, GOOD };
 	struct arena *arena = &snapshot->arena;
 	const char **names = arena_alloc(arena, check->port_count * sizeof(*names));
 	bool *done = arena_alloc(arena, check->port_count * sizeof(*done));
@@ -72,17 +87,8 @@ static void print_text(const struct options *options, struct snapshot *snapshot,
 				done[j] = true;
 			}
 		}
-		if (!count)
-			continue;
-		print_coloured(options, BOLD, "%s", ranges_fold(arena, names, count));
-		fprintf(options->out, result->place.port ? " port %u: " : ": ",
-			result->place.port ? result->place.port->number : 0);
-		print_coloured(options, colours[result->truth], "%s\n", verdicts[result->truth]);
-		format_software(options, snapshot, result->place.device);
-		for (int optional = 0; optional <= 1; optional++)
-			for (size_t j = 0; j < result->shortfall_count; j++)
-				if (result->shortfalls[j].requirement->optional == optional)
-					print_shortfall(options, arena, &result->shortfalls[j]);
+		if (count)
+			print_port(options, snapshot, ranges_fold(arena, names, count), result);
 	}
 	if (check->port_count > 1)
 		print_coloured(options, colours[check->truth],

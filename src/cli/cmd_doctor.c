@@ -18,8 +18,9 @@ static void print_text(const struct options *options, struct snapshot *snapshot,
 
 		print_coloured(options, colours[finding->severity], "%-9s",
 			       severities[finding->severity]);
-		fprintf(options->out, "%s%s%s\n", named ? finding->subject : "", named ? ": " : "",
-			finding->message);
+		print_hanging(options, 9,
+			      arena_text(&snapshot->arena, "%s%s%s", named ? finding->subject : "",
+					 named ? ": " : "", finding->message));
 		if (finding->remedy)
 			print_wrapped(options,
 				      arena_text(&snapshot->arena, "         [%s] Remedy: ",

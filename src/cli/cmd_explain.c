@@ -56,10 +56,9 @@ static void print_table(const struct answer *answer)
 	struct table table = table_new(answer->options, 5);
 	struct name firmware = firmware_name(answer);
 
-	table_headings(&table,
-		       arena_text(answer->arena,
-				  "\tfirmware max\tfirmware current\tkernel %s\trdma-core %s",
-				  kernel.text ?: "", library.text ?: ""));
+	table_headings(&table, "\tfirmware max\tfirmware current");
+	table_cell(&table, BOLD, "kernel %s", kernel.text ?: "");
+	table_cell(&table, BOLD, "rdma-core %s", library.text ?: "");
 	table_row(&table);
 	table_cell(&table, PLAIN, "%s", answer->options->operands[0]);
 	for (enum fw_mode mode = 0; mode < FW_MODE_COUNT; mode++)

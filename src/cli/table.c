@@ -93,12 +93,11 @@ void print_coloured(const struct options *options, enum colour colour, const cha
 	fputs(coloured ? "\033[0m" : "", options->out);
 }
 
-void print_wrapped(const struct options *options, const char *lead, const char *text)
+void print_hanging(const struct options *options, size_t indent, const char *text)
 {
 	enum { WIDTH = 100 };
-	size_t indent = strlen(lead), column = indent;
+	size_t column = indent;
 
-	fputs(lead, options->out);
 	while (*text) {
 		size_t length = strcspn(text, " ");
 
@@ -111,4 +110,10 @@ void print_wrapped(const struct options *options, const char *lead, const char *
 		text += length + strspn(text + length, " ");
 	}
 	fputc('\n', options->out);
+}
+
+void print_wrapped(const struct options *options, const char *lead, const char *text)
+{
+	fputs(lead, options->out);
+	print_hanging(options, strlen(lead), text);
 }

@@ -31,3 +31,6 @@ void print_coloured(const struct options *options, enum colour colour, const cha
 
 /* Prints a paragraph broken at spaces, with `lead` before its first line and under it spaces. */
 void print_wrapped(const struct options *options, const char *lead, const char *text);
+
+/* The same, for a line of which `indent` columns are printed already. */
+void print_hanging(const struct options *options, size_t indent, const char *text);

@@ -75,7 +75,7 @@ void snapshot_decode(struct snapshot *snapshot, struct values *values, enum cap_
 int snapshot_finish(struct snapshot *snapshot, struct error *error);
 
 /* Drops every device and port but the chosen. NULL and 0 choose all. -ENODEV if none is left. */
-int snapshot_select(struct snapshot *snapshot, const char *device, uint32_t port,
+int snapshot_select(struct snapshot *snapshot, const char *name, uint32_t port,
 		    struct error *error);
 
 /* A copy in `arena` to select from, which shares the ports and the text. NULL without memory. */

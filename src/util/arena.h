@@ -19,7 +19,7 @@ void *arena_alloc(struct arena *arena, size_t size);
  */
 void *arena_append(struct arena *arena, void *items, size_t *count, size_t size);
 #define ARENA_APPEND(arena, items, count) \
-	((typeof(items))arena_append(arena, &(items), &(count), sizeof(*(items))))
+	((typeof(items))arena_append(arena, &(items), &(count), sizeof(typeof(*(items)))))
 
 /* Formatted text, made printable as by text_escape(). Empty when memory runs out. */
 const char *arena_text(struct arena *arena, const char *format, ...) PRINTF(2);

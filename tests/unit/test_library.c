@@ -97,12 +97,34 @@ static void options_may_be_older_or_newer(void **state)
 	rdmacaps_snapshot_free(one);
 }
 
+static void a_check_gives_its_verdict_and_report(void **state)
+{
+	char *report;
+
+	(void)state;
+	assert_int_equal(rdmacaps_check(snapshot, NULL, 0, "xrc_odp", 0, NULL), RDMACAPS_MET);
+	assert_int_equal(rdmacaps_check(snapshot, NULL, 0, "nccl", 0, NULL), RDMACAPS_UNKNOWN);
+	assert_int_equal(rdmacaps_check(snapshot, "mlx5_1", 1, "pci_atomics", 0, &report),
+			 RDMACAPS_UNMET);
+	assert_non_null(strstr(report, "PCI_ATOMIC_MODE"));
+	free(report);
+	assert_int_equal(rdmacaps_check(snapshot, NULL, 0, "device_name == \"mlx5_1\"", 0, NULL),
+			 RDMACAPS_UNMET);
+	assert_int_equal(rdmacaps_check(snapshot, NULL, 0, "device_name == \"mlx5_1\"",
+					RDMACAPS_ANY, NULL),
+			 RDMACAPS_MET);
+	assert_int_equal(rdmacaps_check(snapshot, NULL, 0, "max_qp >", 0, &report), -EINVAL);
+	assert_null(report);
+	assert_int_equal(rdmacaps_check(snapshot, "mlx5_9", 0, "odp", 0, NULL), -ENODEV);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(values_come_as_text_and_as_numbers),
 		cmocka_unit_test(each_failure_has_its_errno_and_message),
 		cmocka_unit_test(a_saved_snapshot_loads),
+		cmocka_unit_test(a_check_gives_its_verdict_and_report),
 		cmocka_unit_test(options_may_be_older_or_newer),
 	};
 

@@ -117,9 +117,8 @@ int driver_query_port(const struct driver *driver, uint64_t port, struct port_re
 	attr->gid_tbl_len = driver_gid_table_length(driver);
 	attr->max_msg_sz = 1U << CAP(driver, general_log_max_msg);
 	attr->flags = FLAG_IF(attr->flags && HAS(driver, GRH_REQUIRED), IB_UVERBS_QPF_GRH_REQUIRED);
-	/* The old field has 8 bits. XDR is given there as NDR, and before Linux knew it, as 0. */
-	attr->active_speed = (uint8_t)(HAS(driver, XDR) ? MIN(reply->active_speed_ex, SPEED_NDR) :
-							  reply->active_speed_ex);
+	/* The old field has 8 bits, so XDR is given there as NDR. */
+	attr->active_speed = (uint8_t)MIN(reply->active_speed_ex, SPEED_NDR);
 	reply->active_speed_ex = FLAG_IF(HAS(driver, XDR), reply->active_speed_ex);
 	return code;
 }

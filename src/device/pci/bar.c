@@ -69,18 +69,19 @@ static uint32_t read_register(struct pci_function *function, uint32_t offset)
 }
 
 /* The word of the MSI-X table at an offset in the BAR, or NULL. */
+static bool is_msix(const struct pci_function *function, uint32_t offset)
+{
+	return offset - BAR_MSIX_TABLE < sizeof(function->vectors);
+}
+
 static uint32_t *msix_word(struct pci_function *function, uint32_t offset)
 {
-	uint32_t within = offset - BAR_MSIX_TABLE;
-
-	return within < sizeof(function->vectors) ?
-		       (uint32_t *)function->vectors + within / sizeof(uint32_t) :
-		       NULL;
+	return (uint32_t *)function->vectors + (offset - BAR_MSIX_TABLE) / sizeof(uint32_t);
 }
 
 static uint32_t read_word(struct pci_function *function, uint32_t offset)
 {
-	if (msix_word(function, offset))
+	if (is_msix(function, offset))
 		return *msix_word(function, offset);
 	if (offset - BAR_MSIX_PENDING < sizeof(function->pending))
 		return (uint32_t)(function->pending >> 8 * (offset - BAR_MSIX_PENDING));
@@ -104,7 +105,7 @@ static void write_word(struct pci_function *function, uint32_t offset, uint32_t 
 {
 	uint32_t swapped = __builtin_bswap32(value);
 
-	if (msix_word(function, offset))
+	if (is_msix(function, offset))
 		*msix_word(function, offset) = value;
 	else if (offset == COMMAND_QUEUE_HIGH)
 		function->command_queue = (uint64_t)swapped << 32 |

@@ -73,6 +73,7 @@ const struct mask_rule mask_rules[] = {
 	AT_LEAST(general_log_max_cq_sz, 14),
 	AT_LEAST(general_log_max_srq_sz, 1),
 	AT_LEAST(general_max_wqe_sz_sq, 512),
+	AT_LEAST(general_max_wqe_sz_sq, 1024, ETHERNET),
 	AT_LEAST(general_max_wqe_sz_rq, 64),
 	AT_LEAST(general_xrc, 1),
 	AT_LEAST(general_device_frequency_khz, 1000),

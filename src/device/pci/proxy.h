@@ -18,7 +18,7 @@ struct proxy {
 	/* For tests: called when the guest writes a number to the last word of config space. */
 	void (*select_card)(struct proxy *proxy, uint32_t index);
 	/* The message that is being received. */
-	_Alignas(uint64_t) uint8_t message[16 + 3 * GUEST_MAX_REGIONS * sizeof(uint64_t)];
+	_Alignas(uint64_t) uint8_t message[16 + sizeof(uint64_t) * 3 * GUEST_MAX_REGIONS];
 	size_t received;
 	int fds[GUEST_MAX_REGIONS];
 	size_t fd_count;

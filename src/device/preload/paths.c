@@ -56,13 +56,13 @@ static int open_flags(bool redirected, int flags)
 	return redirected ? flags & ~(O_CREAT | O_TRUNC) : flags;
 }
 
-#define OPEN_BODY(name, arguments)                      \
-	struct redirection room;                        \
-	const char *to = preload_redirect(path, &room); \
-	int fd;                                         \
-                                                        \
-	flags = open_flags(to != path, flags);          \
-	fd = NEXT(name) arguments;                      \
+#define OPEN_BODY(name, arguments)                                          \
+	struct redirection room;                                            \
+	const char *to = preload_redirect(path, &room);                     \
+	int fd;                                                             \
+                                                                            \
+	flags = open_flags(to != path, flags);                              \
+	fd = NEXT(name) arguments; /* NOLINT(bugprone-macro-parentheses) */ \
 	return to == path || flags & O_PATH ? fd : preload_opened(fd)
 
 #define OPENING(name, arguments, ...)                \

@@ -10,7 +10,7 @@ extern const struct embedded builtin_profiles[];
 /* Every firmware field 0, and working defaults for the rest. */
 void profile_defaults(struct device_spec *spec);
 
-int profile_set(struct device_spec *spec, const char *key, const char *value, struct error *error);
+int profile_set(struct device_spec *spec, const char *name, const char *value, struct error *error);
 
 /* One "KEY = VALUE", as --set takes it. */
 int profile_assign(struct device_spec *spec, const char *assignment, struct error *error);
