@@ -1,0 +1,31 @@
+rdmacaps-explain(1)
+
+# NAME
+
+rdmacaps-explain - say which layer hides a capability
+
+# SYNOPSIS
+
+*rdmacaps explain* _NAME_ [_SOURCE_] [*--format* text|json]
+
+# DESCRIPTION
+
+Sets side by side the firmware's maximum, its current value, the kernel's answer
+and what the installed rdma-core tells a program, for the first device and port.
+Then it gives the verdict, and a remedy for each layer at fault: firmware,
+kernel, library or environment. JSON has these as "state" and "limited_by".
+
+# EXIT STATUS
+
+0 supported; 1 unsupported; 3 unknown.
+
+# EXAMPLES
+
+```
+rdmacaps explain pci_atomics
+rdmacaps explain xrc_odp --profile connectx7 --kernel 5.0
+```
+
+# SEE ALSO
+
+*rdmacaps*(1), *rdmacaps-check*(1)

@@ -1,0 +1,34 @@
+rdmacaps-get(1)
+
+# NAME
+
+rdmacaps-get - print one value
+
+# SYNOPSIS
+
+*rdmacaps get* _NAME_ [_SOURCE_] [*--probe*]
+
+# DESCRIPTION
+
+Prints the bare value for the first device and port, or unknown. _NAME_ is a
+capability, a bit such as xrc_odp_caps.atomic, or a firmware field such as
+general.striding_rq or general:max.log_max_qp.
+
+*--probe*
+	Ask the installed rdma-core and run the trials, which library:_NAME_ and
+	probe.\* need.
+
+# EXIT STATUS
+
+0 for any known value, no included; 1 if there is no device; 3 for unknown.
+
+# EXAMPLES
+
+```
+rdmacaps get port.active_mtu -d mlx5_1
+rdmacaps get library:max_dynamic_bfregs --probe
+```
+
+# SEE ALSO
+
+*rdmacaps*(1), *rdmacaps-list*(1)

@@ -1,0 +1,34 @@
+rdmacaps-vm(1)
+
+# NAME
+
+rdmacaps-vm - start QEMU with a software ConnectX
+
+# SYNOPSIS
+
+*rdmacaps vm* [_DEVICE_] -- qemu-system-x86_64 _ARGUMENTS_...
+
+# DESCRIPTION
+
+Gives the guest a PCI function on which its own mlx5 driver loads. You give the
+kernel, disks and console; vm adds the machine type, shared memory of the size
+of -m, the device and its interrupts. It needs no KVM or root.
+
+vm says which capability bits it turns off because they lead to parts that are
+not modelled. The guest cannot send traffic. *--kernel* and *--count* are
+refused: the guest has its own kernel, and gets one function.
+
+# EXIT STATUS
+
+QEMU's, and otherwise as for *rdmacaps-run*(1).
+
+# EXAMPLES
+
+```
+rdmacaps vm --profile connectx6dx -- qemu-system-x86_64 -m 1G \\
+    -nographic -kernel vmlinuz -initrd initrd.img -append console=ttyS0
+```
+
+# SEE ALSO
+
+*rdmacaps*(1), *rdmacaps-run*(1)

@@ -1,0 +1,71 @@
+rdmacaps(1)
+
+# NAME
+
+rdmacaps - report what an RDMA device can do, or be one
+
+# SYNOPSIS
+
+*rdmacaps* [_COMMAND_] [_OPTIONS_]
+
+# DESCRIPTION
+
+A capability passes from a NIC's firmware through the kernel driver and
+libibverbs to a program, and any layer can turn it into 0. rdmacaps reads every
+layer. It changes nothing and needs no root. It can also stand in for a card, as
+a software ConnectX.
+
+Without a command, it is *show*. Each command has its own page:
+*rdmacaps-show*(1), *rdmacaps-get*(1), *rdmacaps-explain*(1),
+*rdmacaps-check*(1), *rdmacaps-doctor*(1), *rdmacaps-list*(1),
+*rdmacaps-run*(1) and *rdmacaps-vm*(1).
+
+# OPTIONS
+
+A _DEVICE_ is a software device:
+
+*--profile* _NAME_|_FILE_
+	A built-in profile, or a file. An argument with a / is always a file.
+
+*--set* _KEY_=_VALUE_
+	Change one key of the profile. May be repeated.
+
+*--kernel* _X.Y_[._Z_]
+	Model this Linux version's driver, from 4.14 on. The default is the
+	profile's, or 6.12.
+
+*--count* _N_
+	Make up to 256 such devices.
+
+A _SOURCE_ is this machine, unless a _DEVICE_ or *--from* is given:
+
+*--from* _FILE_|-
+	Read a snapshot.
+
+*-d*, *--device* _NAME_
+	Only this device.
+
+*-i*, *--port* _PORT_
+	Only this port.
+
+Every command takes *-h* or *--help*, and *rdmacaps --version* prints the
+version.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	No colour, even on a terminal.
+
+*RDMACAPS_LOG*=commands
+	The software device prints each firmware command.
+
+*TMPDIR*
+	Where a software device keeps its files.
+
+# EXIT STATUS
+
+0 yes; 1 no; 2 bad usage or input; 3 cannot tell.
+
+# SEE ALSO
+
+*ibv_devinfo*(1), *rdma*(8)
