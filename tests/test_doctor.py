@@ -45,7 +45,7 @@ without node_missing /dev/infiniband
 chmod 600 /dev/infiniband/uverbs0
 examine node_denied as_user
 chmod 666 /dev/infiniband/uverbs0
-without no_libibverbs $(find /lib /usr -name libibverbs.so.1)
+without no_libibverbs $(find /usr -name libibverbs.so.1)
 without provider_missing $(find /usr -name 'librxe-rdmav*.so')
 mv /etc/libibverbs.d/rxe.driver /tmp
 examine driver_file_missing

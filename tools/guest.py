@@ -122,6 +122,8 @@ def make_initrd(folder: Path, kernel: str, script: str, modules: Iterable[str],
                 programs: Iterable[object]) -> Path:
     """Programs are paths, or names to look for in PATH. The guest has them in /tools."""
     root = folder / "root"
+    (root / "usr/lib").mkdir(parents=True)
+    (root / "lib").symlink_to("usr/lib")
     _copy_program(root, Path(str(shutil.which("busybox"))), "/busybox/busybox")
     search = os.environ["PATH"] + ":/usr/sbin:/sbin"
     for program in map(str, programs):

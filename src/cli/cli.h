@@ -17,19 +17,24 @@ enum exit_status {
 	EXIT_NOT_FOUND = 127,
 };
 
-#define OPTIONS(X)                                                                         \
-	X(profile, 0, "NAME|FILE", "use a software device: a built-in profile, or a file") \
-	X(set, 0, "KEY=VALUE", "change one key of the profile; may be repeated")           \
-	X(kernel, 0, "X.Y[.Z]", "model this Linux version's driver, from 4.14 on")         \
-	X(count, 0, "N", "make N such devices")                                            \
-	X(from, 0, "FILE|-", "read a snapshot instead of asking this machine")             \
-	X(device, 'd', "NAME", "only this device; the others stay unopened")               \
-	X(port, 'i', "PORT", "only this port")                                             \
-	X(all, 0, NULL, "show everything, with named bits and firmware fields")            \
-	X(probe, 0, NULL, "also ask the installed rdma-core, and run harmless trials")     \
-	X(any, 0, NULL, "one port that passes is enough")                                  \
-	X(format, 0, "FORMAT", "")                                                         \
-	X(output, 'o', "FILE", "write to FILE, replacing it in one step")                  \
+#define OPTIONS(X)                                                                       \
+	X(profile, 0, "NAME|FILE",                                                       \
+	  "use a software device: a profile, or a snapshot or paste to clone")           \
+	X(set, 0, "KEY=VALUE", "change one key of the profile; may be repeated")         \
+	X(kernel, 0, "X.Y[.Z]", "model this Linux version's driver, from 4.14 on")       \
+	X(count, 0, "N", "make N such devices")                                          \
+	X(from, 0, "FILE|-", "read a snapshot, or pasted ibv_devinfo or ibstat")         \
+	X(device, 'd', "NAME", "only this device; the others stay unopened")             \
+	X(port, 'i', "PORT", "only this port")                                           \
+	X(all, 0, NULL, "show everything, with named bits and firmware fields")          \
+	X(probe, 0, NULL, "also ask the installed rdma-core, and run harmless trials")   \
+	X(redact, 0, NULL, "take out host names, GUIDs, MACs and addresses")             \
+	X(identity, 0, NULL, "also compare names, GUIDs, LIDs and addresses")            \
+	X(require, 0, "R", "check every host against a preset, a file or an expression") \
+	X(hosts, 0, "RANGE", "the hosts to expect, such as gpu[001-128]")                \
+	X(any, 0, NULL, "one port that passes is enough")                                \
+	X(format, 0, "FORMAT", "")                                                       \
+	X(output, 'o', "FILE", "write to FILE, replacing it in one step")                \
 	X(help, 'h', NULL, "show this help")
 
 enum option_id {

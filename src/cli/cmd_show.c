@@ -5,10 +5,11 @@
 #include "cli/formats.h"
 #include "cli/source.h"
 #include "snapshot/json.h"
+#include "snapshot/redact.h"
 
-enum { TEXT, JSON, DEVINFO };
+enum { TEXT, JSON, DEVINFO, PROMETHEUS, NFD };
 
-static const char *const formats[] = { "text", "json", "devinfo", NULL };
+static const char *const formats[] = { "text", "json", "devinfo", "prometheus", "nfd", NULL };
 
 static void format_json(const struct options *options, struct snapshot *snapshot)
 {
@@ -25,12 +26,14 @@ static void format_json(const struct options *options, struct snapshot *snapshot
 static enum exit_status print(const struct options *options, struct snapshot *snapshot)
 {
 	static void (*const printers[])(const struct options *, struct snapshot *) = {
-		[TEXT] = format_text,
-		[JSON] = format_json,
-		[DEVINFO] = format_devinfo,
+		[TEXT] = format_text,	    [JSON] = format_json,
+		[DEVINFO] = format_devinfo, [PROMETHEUS] = format_prometheus,
+		[NFD] = format_nfd,
 	};
 	size_t failed = 0;
 
+	if (GIVEN(options, redact))
+		snapshot_redact(snapshot);
 	if (options->format != TEXT || !GIVEN(options, all))
 		printers[options->format](options, snapshot);
 	else if (snapshot->device_count)
@@ -69,8 +72,9 @@ const struct cli_command show_command = {
 	.examples = "  rdmacaps show\n"
 		    "  rdmacaps show --all -d mlx5_0\n"
 		    "  rdmacaps show --probe --format json -o snapshot.json\n"
+		    "  rdmacaps show --from pasted-ibv_devinfo.txt\n"
 		    "  rdmacaps show --profile connectx7-roce --kernel 5.4\n",
-	.takes = TAKES_SOURCE | TAKES(all) | TAKES(probe) | TAKES(output),
+	.takes = TAKES_SOURCE | TAKES(all) | TAKES(probe) | TAKES(redact) | TAKES(output),
 	.formats = formats,
 	.run = show,
 };

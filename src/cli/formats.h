@@ -8,6 +8,8 @@
 void format_text(const struct options *options, struct snapshot *snapshot);
 void format_all(const struct options *options, struct snapshot *snapshot);
 void format_devinfo(const struct options *options, struct snapshot *snapshot);
+void format_prometheus(const struct options *options, struct snapshot *snapshot);
+void format_nfd(const struct options *options, struct snapshot *snapshot);
 
 /* "send write read", with 0x… for the bits that have no name. */
 const char *format_bits(struct arena *arena, enum cap_id id, uint64_t mask);

@@ -12,6 +12,12 @@
 /* Resolves --profile, --set and --kernel. The caller frees `*spec`, also on failure. */
 int software_spec(const struct options *options, struct device_spec **spec, struct error *error);
 
+struct snapshot;
+
+/* Fits `spec` to the device that -d names, or to the first of mlx5, and says what it assumed. */
+int software_clone(const struct options *options, struct snapshot *snapshot,
+		   struct device_spec *spec, struct error *error);
+
 struct software {
 	char folder[FABRIC_PATH_SIZE];
 	struct fabric fabric;

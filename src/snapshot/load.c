@@ -5,14 +5,32 @@
 #include <stdlib.h>
 
 #include "snapshot/json.h"
+#include "snapshot/paste.h"
 #include "util/input.h"
+
+/* Blanks the prompt, banner or fence around a document, keeping its line numbers. */
+static void blank_surroundings(char *text)
+{
+	char *start = strstr(text, "\n{"), *end;
+
+	if (snapshot_looks_like_json(text))
+		start = text;
+	else if (!start || !strstr(start, "\"format\""))
+		return;
+	for (; text < start; text++)
+		*text = *text == '\n' ? '\n' : ' ';
+	/* A second document stays, and is refused. */
+	end = strrchr(start, '}');
+	if (end && end > start && end[-1] == '\n' && !strchr(end, '{'))
+		end[1] = '\0';
+}
 
 int snapshot_parse(char *text, struct snapshot **snapshot, struct error *error)
 {
-	*snapshot = NULL;
-	if (!snapshot_looks_like_json(text))
-		return fail(error, -EINVAL, "not a snapshot; 'show --format json' writes one");
-	return snapshot_from_json(text, snapshot, error);
+	blank_surroundings(text);
+	if (snapshot_looks_like_json(text))
+		return snapshot_from_json(text, snapshot, error);
+	return snapshot_from_paste(text, snapshot, error);
 }
 
 int snapshot_load(const char *path, struct snapshot **snapshot, struct error *error)

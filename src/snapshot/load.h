@@ -4,7 +4,7 @@
 
 #include "snapshot/snapshot.h"
 
-/* From decoded text, which this may change. */
+/* From decoded text, which this may change. -ENOMSG means that it is in none of the forms. */
 int snapshot_parse(char *text, struct snapshot **snapshot, struct error *error);
 
 /* "-" is standard input. Messages name the file. */

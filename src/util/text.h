@@ -18,6 +18,8 @@
 		va_end(arguments);                                    \
 	} while (0)
 
+#define TEXT_HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+
 static inline bool streq(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0;

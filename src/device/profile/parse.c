@@ -148,3 +148,13 @@ int profile_assign(struct device_spec *spec, const char *assignment, struct erro
 	free(copy);
 	return code;
 }
+
+bool profile_starts_text(const char *text)
+{
+	size_t length;
+
+	for (text += strspn(text, " \t\n"); *text == '#'; text += strspn(text, " \t\n"))
+		text += strcspn(text, "\n");
+	length = strspn(text, TEXT_HOST_CHARACTERS ":");
+	return length && text[length + strspn(text + length, " \t")] == '=';
+}

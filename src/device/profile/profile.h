@@ -36,6 +36,9 @@ int profile_walk(const char *name, const char *text, const struct profile_visito
 /* Applies a profile, named as for profile_walk(). */
 int profile_read(const char *name, const char *text, struct device_spec *spec, struct error *error);
 
+/* Whether the first line that is no comment is a KEY = VALUE. */
+bool profile_starts_text(const char *text);
+
 /* The built-in profile that users know by this name, or NULL. */
 const struct embedded *profile_builtin(const char *name);
 
