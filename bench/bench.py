@@ -17,9 +17,9 @@ DEVICES = 64
 GUEST_SCRIPT = f"""
 load_modules
 add_device() {{
-    /tools/ip link add "dummy$1" up type dummy
-    /tools/ip address add "192.0.2.$(($1 + 1))/32" dev "dummy$1"
-    rdma link add "rxe$1" type rxe netdev "dummy$1"
+    /tools/ip link add "net$1" up type dummy
+    /tools/ip address add "192.0.2.$(($1 + 1))/32" dev "net$1"
+    rdma link add "rxe$1" type rxe netdev "net$1"
 }}
 count_calls() {{
     sleep 1
@@ -84,8 +84,39 @@ def show_in_guest(folder: Path) -> bool:
     ])
 
 
+def make_fleet(folder: Path, hosts: int) -> list[Path]:
+    """Every 250th host has old firmware. Hard links keep 10,000 files of 8 NICs off the disk."""
+    folder.mkdir()
+    paths = [folder / f"gpu{number:05}.json" for number in range(hosts)]
+    for path, version in zip(paths, ("28.39.1002", "28.43.2026")):
+        subprocess.run([RDMACAPS, "show", "--profile", "connectx7", "--count", "8", "--probe",
+                        "--set", f"device.fw_ver={version}", "--format", "json", "-o", path],
+                       check=True)
+    for number, path in enumerate(paths[2:], 2):
+        path.hardlink_to(paths[bool(number % 250)])
+    return paths
+
+
+def fleet(folder: Path) -> bool:
+    small, large = folder / "1000", folder / "10000"
+    theirs = seconds(["jq", "empty", *make_fleet(small, 1000)], 3)
+    ours = seconds([RDMACAPS, "fleet", small], 3)
+    make_fleet(large, 10000)
+    tenfold = seconds([RDMACAPS, "fleet", large], 3)
+    usage = subprocess.run(["time", "-f", "%M", RDMACAPS, "fleet", large], text=True,
+                           stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
+    mib = int(usage.split()[-1]) / 1024
+    return all([
+        report("fleet over 1,000 hosts of 8 NICs",
+               f"{ours / theirs:.2f} of jq empty's time ({ours:.2f} s, {theirs:.2f} s)",
+               "at most 1", ours <= theirs),
+        report("fleet over 10,000 hosts", f"{tenfold / ours:.1f} times as long, in {mib:.0f} MiB",
+               "at most 11 times, under 100 MiB", tenfold <= 11 * ours and mib < 100),
+    ])
+
+
 def main() -> int:
-    benchmarks = {function.__name__: function for function in (run_overhead, show_in_guest)}
+    benchmarks = {function.__name__: function for function in (run_overhead, show_in_guest, fleet)}
     with tempfile.TemporaryDirectory() as folder:
         results = [benchmarks[name](Path(folder)) for name in sys.argv[1:] or benchmarks]
     return 0 if all(results) else 1

@@ -20,13 +20,8 @@ ulimit -l unlimited
 examine no_hardware
 keep show rdmacaps show
 
-# Soft-iWARP is the one device that loads without ib_uverbs.
-load $(grep -vE 'uverbs|rxe|ucm' /modules/order)
-/tools/ip link add dummy0 address 02:00:00:00:00:01 up type dummy
-rdma link add siw0 type siw netdev dummy0
-examine uverbs_not_loaded
-rdma link delete siw0
-load ib_uverbs rdma_rxe
+load $(grep -v ucm /modules/order)
+/tools/ip link set dummy0 address 02:00:00:00:00:01 up
 rdma link add rxe0 type rxe netdev dummy0
 sleep 1
 examine link_local_only
@@ -40,6 +35,13 @@ keep ucx rdmacaps check ucx-rc --format json
 keep spdk rdmacaps check spdk-nvmf
 keep ibgda rdmacaps check nvshmem-ibgda --format json
 keep dmabuf rdmacaps explain probe.dmabuf --format json
+
+# Debian's drivers all link to ib_uverbs, so its absence is made by hiding its class.
+mkdir /tmp/class
+cp -a /sys/class/infiniband /sys/class/misc /tmp/class
+mount --bind /tmp/class /sys/class
+examine uverbs_not_loaded
+umount /sys/class
 
 without node_missing /dev/infiniband
 chmod 600 /dev/infiniband/uverbs0
@@ -78,7 +80,7 @@ def boot(folder, *arguments, **options):
 
 @pytest.fixture(scope="module")
 def files(rdmacaps, tmp_path_factory):
-    return boot(tmp_path_factory.mktemp("guest"), SOFT_ROCE, [*guest.SOFT_ROCE, "siw"],
+    return boot(tmp_path_factory.mktemp("guest"), SOFT_ROCE, guest.SOFT_ROCE,
                 [rdmacaps.path, "ibv_devinfo", "rdma", "ip"])
 
 

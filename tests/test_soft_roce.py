@@ -9,7 +9,7 @@ pytestmark = pytest.mark.guest
 
 SCRIPT = """
 load_modules
-/tools/ip link add dummy0 address 02:00:00:00:00:01 mtu 9000 up type dummy
+/tools/ip link set dummy0 address 02:00:00:00:00:01 mtu 9000 up
 /tools/ip address add 192.0.2.1/24 dev dummy0
 rdma link add rxe0 type rxe netdev dummy0
 sleep 1
@@ -34,7 +34,7 @@ def files(request, rdmacaps, tmp_path_factory):
 
 
 def test_devinfo_format_agrees_by_both_roads(files):
-    assert "::ffff:192.0.2.1, RoCE v2" in files["theirs"]
+    assert "::ffff:192.0.2.1, RoCE v2" in files["theirs"] and "PORT_ACTIVE" in files["theirs"]
     assert files["ours"] == files["theirs"] and files["ours.err"] == ""
     assert files["through_library"] == files["theirs"]
     assert "max_qp" not in json.loads(files["library.json"])["devices"][0]["kernel"]

@@ -57,6 +57,13 @@ static int from_profile(const struct options *options, bool probe, struct snapsh
 	return code;
 }
 
+int source_ask_profile(const char *name, struct snapshot **snapshot, struct error *error)
+{
+	struct options options = { .given[OPTION_profile] = name, .count = 1 };
+
+	return from_profile(&options, true, snapshot, error);
+}
+
 void source_say_empty(const struct options *options)
 {
 	struct arena arena = { 0 };

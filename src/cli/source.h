@@ -21,6 +21,9 @@ struct source_needs {
 enum exit_status source_load(const struct options *options, struct source_needs needs,
 			     struct snapshot **snapshot);
 
+/* Asks a software device of this profile, with the probes. */
+int source_ask_profile(const char *name, struct snapshot **snapshot, struct error *error);
+
 /* Says that there is no device, and what to try. */
 void source_say_empty(const struct options *options);
 

@@ -206,8 +206,11 @@ static void read_gid(struct reader *reader)
 {
 	struct gid gid, *slot;
 
-	if (!paste_gid(reader->item, &gid))
+	if (!paste_gid(reader->item, &gid)) {
+		if (reader->port)
+			reader->port->all_gids = false;
 		return;
+	}
 	if (!reader->port)
 		choose_port(reader, 1);
 	if (!reader->port || (reader->port->gid_count &&
@@ -230,8 +233,7 @@ static void note_end_of_gids(struct reader *reader)
 	if (item->key->kind != KEY_GID)
 		reader->port->all_gids = value_known(
 			reader->port->layer[LAYER_LIBRARY].of[CAP_port_init_type_reply]);
-	if (paste_has_gap(item->value) || (last && (!next_line || !next_line[1])) ||
-	    (last && strstr(next_line, "GID")))
+	if (paste_has_gap(item->value) || (last && !(next_line && strpbrk(next_line + 1, "\n`"))))
 		reader->port->all_gids = false;
 }
 

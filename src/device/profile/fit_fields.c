@@ -154,6 +154,8 @@ static void fit_tables(struct fit *fit)
 		set_field(fit, FW_general_max_wqe_sz_rq, (entries.number + 1) * 16);
 	if (value_set(pages))
 		set_field(fit, FW_general_log_pg_sz, (uint64_t)__builtin_ctzll(pages.number));
+	if (fw_get(&fit->spec->caps[FW_CURRENT], FW_qos_packet_pacing))
+		set_field(fit, FW_general_qos, 1);
 	if (value_set(strides))
 		set_field(fit, FW_general_ext_stride_num_range, strides.number < 9);
 	/* Linux's driver would lower these two while it loads, and a vendor's did not. */
