@@ -21,9 +21,13 @@ unknown, with the reason.
 	Also ask the installed rdma-core, and run the harmless trials behind the
 	probe.\* names.
 
-*--format* text|json|devinfo
+*--redact*
+	Take out host names, GUIDs, MACs and addresses, for a public report.
+
+*--format* text|json|devinfo|prometheus|nfd
 	json is a snapshot, which *--from* reads back. devinfo has the layout of
-	*ibv_devinfo -v*.
+	*ibv_devinfo -v*. prometheus is for node_exporter's textfile collector, and
+	nfd gives labels for node-feature-discovery.
 
 *-o*, *--output* _FILE_
 	Write to _FILE_, replacing it in one step.

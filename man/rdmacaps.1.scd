@@ -17,15 +17,16 @@ a software ConnectX.
 
 Without a command, it is *show*. Each command has its own page:
 *rdmacaps-show*(1), *rdmacaps-get*(1), *rdmacaps-explain*(1),
-*rdmacaps-check*(1), *rdmacaps-doctor*(1), *rdmacaps-list*(1),
-*rdmacaps-run*(1) and *rdmacaps-vm*(1).
+*rdmacaps-check*(1), *rdmacaps-doctor*(1), *rdmacaps-diff*(1),
+*rdmacaps-fleet*(1), *rdmacaps-list*(1), *rdmacaps-run*(1) and *rdmacaps-vm*(1).
 
 # OPTIONS
 
 A _DEVICE_ is a software device:
 
 *--profile* _NAME_|_FILE_
-	A built-in profile, or a file. An argument with a / is always a file.
+	A built-in profile, a profile's file, or a snapshot or paste whose card is
+	cloned; *-d* picks among its devices. An argument with a / is always a file.
 
 *--set* _KEY_=_VALUE_
 	Change one key of the profile. May be repeated.
@@ -40,7 +41,7 @@ A _DEVICE_ is a software device:
 A _SOURCE_ is this machine, unless a _DEVICE_ or *--from* is given:
 
 *--from* _FILE_|-
-	Read a snapshot.
+	Read a snapshot, or the pasted output of *ibv_devinfo* or *ibstat*.
 
 *-d*, *--device* _NAME_
 	Only this device.
