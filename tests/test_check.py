@@ -69,7 +69,7 @@ def test_all_ports_must_pass_unless_any(rdmacaps):
     (f"if {NO} then {NO}", 0), (f"if {YES} then {NO}", 1),
     (f"if {UNKNOWN} then {YES}", 0), (f"if {UNKNOWN} then {NO}", 3),
     (f"{UNKNOWN}\n{NO}", 1), (f"\ufeff# a comment\r\n\r\n  {YES}\t# why\r\n", 0),
-    ("include nccl\ninclude other.req", 1),
+    ("include nccl\ninclude other.req", 1), (f"```text\n{YES}\n```\n", 0),
 ])
 def test_files(rdmacaps, source, tmp_path, text, status):
     (tmp_path / "other.req").write_text(NO)

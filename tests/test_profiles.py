@@ -156,7 +156,7 @@ def test_a_name_that_is_also_a_file_is_ambiguous(rdmacaps, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
 def test_a_profile_as_windows_saves_it(rdmacaps, tmp_path, encoding):
-    text = "base = connectx5\r\ngeneral.log_max_pd\xa0=\xa09 \r\n"
+    text = "```ini\r\nbase = connectx5\r\ngeneral.log_max_pd\xa0=\xa09 \r\n```"
     (tmp_path / "p").write_bytes(text.encode(encoding))
     assert rdmacaps.get("max_pd", "--profile", tmp_path / "p") == "512"
 

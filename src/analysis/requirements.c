@@ -121,7 +121,7 @@ static int read_text(const struct source *source, const char *text)
 		const char *name;
 
 		line = text_trim(line);
-		if (!*line || *line == '#')
+		if (!*line || input_is_comment(line))
 			continue;
 		name = after_word(line, "include");
 		code = name ? include(source, line + (name - line)) :

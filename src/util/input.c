@@ -165,3 +165,8 @@ char *input_next_line(char **cursor)
 {
 	return *cursor && **cursor ? strsep(cursor, "\n") : NULL;
 }
+
+bool input_is_comment(const char *line)
+{
+	return *line == '#' || text_after(line, "```");
+}

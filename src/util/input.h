@@ -28,3 +28,6 @@ int input_decode(char **text, size_t length, struct error *error);
 
 /* The next line of `*cursor`, cut off in place, or NULL at the end. */
 char *input_next_line(char **cursor);
+
+/* In profiles and requirement files: a # comment, or the fence of a pasted block. */
+bool input_is_comment(const char *line);

@@ -88,7 +88,7 @@ static int walk_line(struct walk *walk, char *text) /* NOLINT(misc-no-recursion)
 
 	if (text_after(text, "# Seen") || text_after(text, "# Assumed"))
 		walk->line.heading = text + 2;
-	if (!text[0] || text[0] == '#')
+	if (!text[0] || input_is_comment(text))
 		return 0;
 	code = split_assignment(text, &walk->line, walk->error);
 	if (code)
@@ -153,7 +153,7 @@ bool profile_starts_text(const char *text)
 {
 	size_t length;
 
-	for (text += strspn(text, " \t\n"); *text == '#'; text += strspn(text, " \t\n"))
+	for (text += strspn(text, " \t\n"); input_is_comment(text); text += strspn(text, " \t\n"))
 		text += strcspn(text, "\n");
 	length = strspn(text, TEXT_HOST_CHARACTERS ":");
 	return length && text[length + strspn(text + length, " \t")] == '=';
