@@ -35,7 +35,7 @@ test-sanitized: needs-test
 	test -f build-sanitized/build.ninja || \
 		meson setup build-sanitized -Db_sanitize=address,undefined -Db_lundef=false
 	ninja -C build-sanitized
-	$(PYTEST) --build build-sanitized -m 'not guest and not plain_build' $(PYTEST_FLAGS)
+	$(PYTEST) --build=build-sanitized -m 'not guest and not plain_build' $(PYTEST_FLAGS)
 
 lint: needs-test
 	@tools/install-packages lint

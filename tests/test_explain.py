@@ -130,6 +130,11 @@ def test_the_blamed_layers_are_those_whose_change_brings_it_back(rdmacaps, seed,
         settings.pop("odp:max.mem_page_fault", None)
         settings["general.log_max_sq"] = 23
 
+    # Where the firmware has no paging at all, a kernel built without it leaves no trace.
+    if ("general.pg" not in settings or "general.umr_modify_entity_size_disabled" in settings
+            or settings.get("general.roce") == 0):
+        settings["driver.odp"] = 1
+
     def source(values):
         (tmp_path / "p.profile").write_text(random_profile.text(values))
         return ["--profile", tmp_path / "p.profile"]

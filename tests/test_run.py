@@ -59,6 +59,7 @@ def test_even_sigkill_leaves_nothing_behind(rdmacaps, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.plain_build
 def test_an_existing_preload_is_kept(rdmacaps, tmp_path):
     other = compile_c(tmp_path, "long gethostid(void) { return 0x4242; }", "-shared", "-fPIC")
     done = rdmacaps("run", "--", "sh", "-c", "hostid; ibv_devices",

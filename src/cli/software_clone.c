@@ -39,7 +39,8 @@ int software_clone(const struct options *options, struct snapshot *snapshot,
 	       !fit_accepts(place_first(snapshot, snapshot->devices[index])))
 		index++;
 	/* If none will do, the first gives the reason. */
-	fit.place = place_first(snapshot, snapshot->devices[index % snapshot->device_count]);
+	fit.place = place_first(snapshot,
+				snapshot->devices[index < snapshot->device_count ? index : 0]);
 	code = fit_profile(&fit);
 	if (!code)
 		say_what_is_assumed(&fit, &snapshot->arena, snapshot->device_count);

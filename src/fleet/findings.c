@@ -104,8 +104,8 @@ static void add_unmet(struct outliers *outliers, struct host *host)
 		const struct unmet *unmet = &host->unmet[i];
 		size_t count = 0;
 
-		for (size_t j = 0; unmet->device && j < host->unmet_count; j++)
-			if (same_unmet(unmet, &host->unmet[j]))
+		for (size_t j = 0; j < host->unmet_count; j++)
+			if (host->unmet[j].device && same_unmet(unmet, &host->unmet[j]))
 				names[count++] = host->unmet[j].device->text;
 		for (size_t j = 0; j < host->device_count; j++)
 			host->devices[j].drifts |= host->devices[j].name == unmet->device &&

@@ -144,7 +144,7 @@ void fleet_add(struct fleet *fleet, const char *label, const struct snapshot *sn
 {
 	struct arena scratch = { 0 };
 	const char *name = better_name(&scratch, label, snapshot);
-	struct check check;
+	struct check check = { 0 };
 	struct host *host;
 
 	if (fleet->requirements)

@@ -90,7 +90,8 @@ static void finish(struct sorter *sorter, struct sender *sender, const char *fau
 		intake_submit(sorter->intake, (struct job){ strdup(sender->label), NULL,
 							    sender->text, sender->length });
 	}
-	*sender = (struct sender){ sender->label, .done = true };
+	sender->text = NULL;
+	sender->done = true;
 }
 
 static int take_line(struct sorter *sorter, const char *line, const char *end, struct error *error)
