@@ -126,11 +126,14 @@ def test_the_blamed_layers_are_those_whose_change_brings_it_back(rdmacaps, seed,
                 "driver.kernel": chance.choice(["5.0", "5.4", "6.1", "6.12"]),
                 "driver.odp": int(chance.random() < 0.8)}
     # Where mending would also switch to the other fault scheme, it would change the question.
-    if settings["driver.kernel"] != "6.12" or "general.pg" not in settings:
+    if (settings["driver.kernel"] != "6.12" or not settings["driver.odp"]
+            or "general.pg" not in settings):
         settings.pop("odp:max.mem_page_fault", None)
         settings["general.log_max_sq"] = 23
 
-    # Where the firmware has no paging at all, a kernel built without it leaves no trace.
+    # Where the firmware lacks a whole feature, these two faults above it leave no trace.
+    if "general.bf" not in settings:
+        settings["host.write_combining"] = 1
     if ("general.pg" not in settings or "general.umr_modify_entity_size_disabled" in settings
             or settings.get("general.roce") == 0):
         settings["driver.odp"] = 1

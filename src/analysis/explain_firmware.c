@@ -65,7 +65,17 @@ struct obstacles {
 	const char *text;
 	size_t count;
 	const char *remedy;
+	bool in_max; /* these are the fields that only the current page lacks */
 };
+
+/* The driver would switch this one on, if the firmware had paging at all. */
+static bool waits_for_paging(const struct inquiry *inquiry, enum fw_field field)
+{
+	return value_is(place_field(inquiry->place, FW_general_pg, FW_CURRENT), 0) &&
+	       (field == FW_odp_rc_odp_caps_srq_receive ||
+		field == FW_odp_ud_odp_caps_srq_receive ||
+		(field >= FW_odp_xrc_odp_caps_send && field <= FW_odp_xrc_odp_caps_srq_receive));
+}
 
 const char *field_remedy(enum fw_field field)
 {
@@ -98,7 +108,8 @@ static void add_obstacle(const struct test *test, bool wanted, void *data)
 	enum fw_field field = test->name.firmware.field;
 
 	(void)wanted;
-	if (!is_relevant(inquiry, field) || field == FW_odp_mem_page_fault)
+	if (!is_relevant(inquiry, field) || field == FW_odp_mem_page_fault ||
+	    (obstacles->in_max && waits_for_paging(inquiry, field)))
 		return;
 	obstacles->remedy = obstacles->remedy ?: field_remedy(field);
 	if (++obstacles->count <= MOST)
@@ -131,7 +142,7 @@ static void sort_out(const struct expression *term, struct obstacles *absent,
 
 void blame_missing_fields(const struct inquiry *inquiry)
 {
-	struct obstacles absent = { inquiry, "" }, switched_off = absent;
+	struct obstacles absent = { inquiry, "" }, switched_off = { inquiry, "", .in_max = true };
 	bool dc_too_early = inquiry->name.cap == CAP_dc_odp_caps &&
 			    kernel_offers(inquiry, KERNEL_DC_ODP) == TRUTH_NO;
 
