@@ -80,7 +80,14 @@ def test_quirks_options_and_copies(rdmacaps, tmp_path):
     done = rdmacaps("run", *device(tmp_path / "paste"), "--", "ibv_devinfo", "-v")
     assert done.stdout == text and all(word in done.stderr for word in [*quirks, "connectx6"])
     assert rdmacaps.get("odp", *device(tmp_path / "paste", "general.pg=0")) == "no"
-    assert len(rdmacaps.json("show", "--count", 3, *device(tmp_path / "paste"))["devices"]) == 3
+    copies = ["--count", 3, "-d", "mlx5_0", *device(tmp_path / "paste")]
+    assert [d["profile"] for d in rdmacaps.json("show", *copies)["devices"]] == ["paste"] * 3
+
+
+def test_a_fragment_takes_the_rest_from_the_nearest_card(rdmacaps):
+    text = "hca_id: eth7\n\tvendor_part_id: 4127\n\tlink_layer: Ethernet\n"
+    done = rdmacaps("run", "--profile", "-", "-d", "eth7", "--count", 2, "ibv_devices", input=text)
+    assert "assumed from connectx6dx: fw_ver," in done.stderr and "mlx5_1" in done.stdout
 
 
 @pytest.mark.parametrize("text, words", [

@@ -134,6 +134,14 @@ def test_sruns_interleaved_lines_get_the_snapshots_host_names(rdmacaps, folder, 
     assert findings(rdmacaps, "-", input=output, status=1) == [DRIFT]
 
 
+def test_labelled_pastes_and_text_that_would_steer_a_terminal(rdmacaps, texts):
+    odd = texts["paste"].replace("MT_0000000838", "\a\033]0;x", 1)
+    output = "".join(f"{host}.example: {line}\n" for host in HOSTS
+                     for line in (odd if host == "gpu018" else texts["paste"]).splitlines())
+    text = rdmacaps("fleet", "-", "--hosts", ",".join(HOSTS), input=output, status=1).stdout
+    assert r"\x07\x1b]0;x" in text and "9 hosts: 1 with findings, 0 unreadable" in text
+
+
 @pytest.mark.parametrize("arguments, words", [
     (["absent"], "absent: No such file"), (["-"], "no host"),
     (["-", "--hosts", "gpu[1-"], "not closed"), (["-", "--hosts", "gpu[5-1]"], "range"),

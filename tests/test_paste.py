@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: MIT
 """--from with the text of ibv_devinfo and ibstat, as people paste it."""
+import json
 import random
 import re
 
+import jsonschema
 import pytest
-from conftest import DUMPS, device, needs_dumps
+from conftest import DUMPS, ROOT, device, needs_dumps
 
 # By file: device, then name and value in turn. Each was read off the text.
 SHOWN = {
@@ -92,6 +94,12 @@ def each_line(prefix):
 ])
 def test_a_paste_reads_like_the_clean_text(rdmacaps, clean, change):
     assert read(rdmacaps, change(clean)) == read(rdmacaps, clean)
+
+
+def test_a_paste_saves_as_a_valid_snapshot_and_reads_back(rdmacaps, clean):
+    snapshot = rdmacaps.json("show", "--from", "-", "--redact", input=clean)
+    jsonschema.validate(snapshot, json.loads((ROOT / "data/snapshot.schema.json").read_text()))
+    assert snapshot["pasted"] and read(rdmacaps, json.dumps(snapshot)) == snapshot["devices"]
 
 
 def test_utf16(rdmacaps, clean, tmp_path):

@@ -10,9 +10,10 @@ static int check_device(const struct options *options, const struct software *so
 			struct error *error)
 {
 	const char *wanted = GIVEN(options, device);
-	const char *name = software->fabric.shared->devices[0].spec.device.name;
+	const struct device_spec *spec = &software->fabric.shared->devices[0].spec;
+	const char *name = spec->device.name;
 
-	if (!wanted || streq(wanted, name))
+	if (!wanted || spec->cloned || streq(wanted, name))
 		return 0;
 	return fail(error, -EEXIST,
 		    "-d picks among the devices in a file, and this profile holds only %s; to "

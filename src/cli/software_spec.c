@@ -39,13 +39,11 @@ static int read_file(const struct options *options, struct device_spec *spec, st
 	return code;
 }
 
-static int read_profile(const struct options *options, struct device_spec *spec,
+static int read_profile(const struct options *options, const char *name, struct device_spec *spec,
 			struct error *error)
 {
-	const char *name = GIVEN(options, profile) ?: DEFAULT_PROFILE;
 	bool is_file = strchr(name, '/') || streq(name, "-") || !access(name, F_OK);
 
-	text_escape(spec->profile, sizeof(spec->profile), basename(name));
 	if (is_file && profile_builtin(name))
 		return fail(
 			error, -EINVAL,
@@ -63,13 +61,15 @@ static int read_profile(const struct options *options, struct device_spec *spec,
 
 int software_spec(const struct options *options, struct device_spec **spec, struct error *error)
 {
+	const char *name = GIVEN(options, profile) ?: DEFAULT_PROFILE;
 	int code;
 
 	*spec = malloc(sizeof(**spec));
 	if (!*spec)
 		return fail_memory(error);
 	profile_defaults(*spec);
-	code = read_profile(options, *spec, error);
+	code = read_profile(options, name, *spec, error);
+	text_escape((*spec)->profile, sizeof((*spec)->profile), basename(name));
 	for (size_t i = 0; !code && i < options->set_count; i++) {
 		code = profile_assign(*spec, options->sets[i], error);
 		if (code)

@@ -37,8 +37,9 @@ static int ask_again(bool probe, char **text, struct error *error)
 	return code;
 }
 
-static int from_profile(const struct options *options, bool probe, struct snapshot **snapshot,
-			struct error *error)
+/* A clone is the device that -d chose already, so that choice is then taken out of `capture`. */
+static int from_profile(const struct options *options, struct capture_options *capture,
+			struct snapshot **snapshot, struct error *error)
 {
 	struct device_spec *spec;
 	struct software software;
@@ -48,8 +49,9 @@ static int from_profile(const struct options *options, bool probe, struct snapsh
 	if (!code) {
 		code = software_start(&software, spec, options->count, true, error) ?:
 			       software_enter(&software, error)			    ?:
-			       ask_again(probe, &text, error);
+			       ask_again(capture->probe, &text, error);
 		software_stop(&software);
+		capture->device = spec->cloned ? NULL : capture->device;
 	}
 	code = code ?: snapshot_parse(text, snapshot, error);
 	free(text);
@@ -61,7 +63,7 @@ int source_ask_profile(const char *name, struct snapshot **snapshot, struct erro
 {
 	struct options options = { .given[OPTION_profile] = name, .count = 1 };
 
-	return from_profile(&options, true, snapshot, error);
+	return from_profile(&options, &(struct capture_options){ .probe = true }, snapshot, error);
 }
 
 void source_say_empty(const struct options *options)
@@ -87,7 +89,7 @@ enum exit_status source_load(const struct options *options, struct source_needs 
 	*snapshot = NULL;
 	if (GIVEN(options, from) || GIVEN(options, profile)) {
 		if (GIVEN(options, from) ? snapshot_load(GIVEN(options, from), snapshot, &error) :
-					   from_profile(options, needs.probe, snapshot, &error))
+					   from_profile(options, &capture, snapshot, &error))
 			return say_error(&error, EXIT_USAGE);
 	} else if ((code = capture_snapshot(&capture, snapshot, &error))) {
 		return say_error(&error, code == -ENODEV ? EXIT_NO : EXIT_UNKNOWN);

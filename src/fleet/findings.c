@@ -139,11 +139,6 @@ static int compare_places(const void *left, const void *right)
 		       (a->order > b->order) - (a->order < b->order);
 }
 
-static void leave(void *node)
-{
-	(void)node;
-}
-
 void outliers_find(struct fleet *fleet, struct outliers *outliers)
 {
 	*outliers = (struct outliers){ fleet };
@@ -163,7 +158,7 @@ void outliers_find(struct fleet *fleet, struct outliers *outliers)
 				     (struct outlier){ OUTLIER_UNREADABLE, .value = host->fault },
 				     host);
 	}
-	tdestroy(outliers->tree, leave);
+	fleet_free_tree(outliers->tree);
 	for (size_t i = 0; i < outliers->count; i++)
 		outliers->of[i]->hosts =
 			fleet_fold_hosts(fleet, outliers->of[i]->list, outliers->of[i]->host_count);

@@ -20,10 +20,15 @@ static void leave_to_the_arena(void *node)
 	(void)node;
 }
 
+void fleet_free_tree(void *tree)
+{
+	tdestroy(tree, leave_to_the_arena);
+}
+
 void fleet_free(struct fleet *fleet)
 {
-	tdestroy(fleet->words, leave_to_the_arena);
-	tdestroy(fleet->shapes, leave_to_the_arena);
+	fleet_free_tree(fleet->words);
+	fleet_free_tree(fleet->shapes);
 	arena_free(&fleet->arena);
 }
 
@@ -207,13 +212,15 @@ static void separate_namesakes(struct fleet *fleet)
 	sort_hosts(fleet);
 }
 
-/* A domain on one side only makes no other host. */
-static int compare_short(const void *left, const void *right)
+/* Up to the domain. An IP address has none. */
+static size_t short_length(const char *name)
 {
-	const char *a = left, *b = right;
-	bool numeric = is_number(a) || !a[strspn(a, "0123456789.")];
-	size_t length = numeric ? strlen(a) : strcspn(a, ".");
-	size_t other = !b[strspn(b, "0123456789.")] ? strlen(b) : strcspn(b, ".");
+	return name[strspn(name, "0123456789.")] ? strcspn(name, ".") : strlen(name);
+}
+
+static int compare_short(const void *a, const void *b)
+{
+	size_t length = short_length(a), other = short_length(b);
 
 	return strncmp(a, b, MIN(length, other)) ?: (length > other) - (length < other);
 }
@@ -231,7 +238,7 @@ static void add_silent(struct fleet *fleet, const char **expected, size_t count)
 		fleet_add_fault(fleet, expected[i], "it sent nothing");
 		fleet->arena.failed |= !tsearch(expected[i], &heard, compare_short);
 	}
-	tdestroy(heard, leave_to_the_arena);
+	fleet_free_tree(heard);
 }
 
 static void enrol(struct fleet *fleet, struct member *member)

@@ -87,6 +87,9 @@ void fleet_add_fault(struct fleet *fleet, const char *label, const char *fault);
 /* Sorts the hosts, adds those of `expected` that sent nothing, and fills the groups' members. */
 void fleet_close(struct fleet *fleet, const char **expected, size_t expected_count);
 
+/* Frees a search tree whose items an arena owns. */
+void fleet_free_tree(void *tree);
+
 /*
  * For the folder's other files. Call them with the lock held.
  */

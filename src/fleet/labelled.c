@@ -149,11 +149,6 @@ static int take_lines(struct sorter *sorter, char *buffer, size_t *length, bool 
 	return code;
 }
 
-static void keep(void *node)
-{
-	(void)node;
-}
-
 int labelled_read(struct intake *intake, const char *head, size_t length, int fd,
 		  struct error *error)
 {
@@ -179,7 +174,7 @@ int labelled_read(struct intake *intake, const char *head, size_t length, int fd
 	for (size_t i = 0; i < sorter.count; i++)
 		if (!sorter.senders[i]->done)
 			finish(&sorter, sorter.senders[i], code ? "not read" : NULL);
-	tdestroy(sorter.tree, keep);
+	fleet_free_tree(sorter.tree);
 	arena_free(&sorter.arena);
 	free(buffer);
 	return code;

@@ -60,6 +60,7 @@ struct host_spec {
 
 struct device_spec {
 	char profile[96]; /* its name, for the marker file */
+	bool cloned; /* from one of a file's devices, whose name it need not keep */
 	struct fw_caps caps[FW_MODE_COUNT]; /* as at power-on */
 	struct identity_spec device;
 	struct port_spec port;

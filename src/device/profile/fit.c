@@ -52,11 +52,12 @@ static bool is_ethernet(const struct fit *fit)
 				   flags && !(flags & IBV_DEVICE_UD_IP_CSUM);
 }
 
-/* The same link, and then the nearest generation, which the firmware's major number shows. */
+/* The same link, and then the nearest generation: by the firmware's major number, or the part. */
 static int choose_base(struct fit *fit)
 {
 	struct value version = place_cap(fit->place, CAP_fw_ver);
-	long major = value_known(version) ? strtol(version.text, NULL, 10) : 28, best = LONG_MAX;
+	long major = value_known(version) ? (uint16_t)strtoul(version.text, NULL, 10) : 0;
+	long part = (uint16_t)place_cap(fit->place, CAP_vendor_part_id).number, best = LONG_MAX;
 
 	for_each_embedded(profile, builtin_profiles) {
 		long distance;
@@ -64,7 +65,8 @@ static int choose_base(struct fit *fit)
 		profile_defaults(fit->spec);
 		if (profile_read(profile->name, NULL, fit->spec, fit->error))
 			return -EINVAL;
-		distance = labs((long)(fit->spec->device.fw_ver >> 32) - MIN(labs(major), 999));
+		distance = labs(major ? (long)(fit->spec->device.fw_ver >> 32) - major :
+					(long)fit->spec->device.vendor_part_id - part);
 		if (caps_are_ethernet(&fit->spec->caps[FW_CURRENT]) == is_ethernet(fit) &&
 		    distance < best) {
 			best = distance;
@@ -214,16 +216,16 @@ int fit_profile(struct fit *fit)
 		return fail(fit->error, -EINVAL,
 			    "%s is not an mlx5 device%s%s, so it cannot be cloned", device->name,
 			    provider.text ? " but one of " : "", provider.text ?: "");
-	if (device->pages[PAGE_general][FW_CURRENT].bytes) {
+	if (device->pages[PAGE_general][FW_CURRENT].bytes)
 		copy_pages(fit);
-		choose_kernel(fit);
-	} else {
+	else
 		fit->code = choose_base(fit);
-		choose_kernel(fit);
-		fit_fields(fit);
-	}
-	fit_quirks(fit);
+	fit->spec->cloned = true;
+	choose_kernel(fit);
 	fit_identity(fit);
+	if (fit->base)
+		fit_fields(fit);
+	fit_quirks(fit);
 	fit_port(fit);
 	if (fit->code)
 		error_prefix(fit->error, "%s cannot be cloned", device->name);
