@@ -38,7 +38,8 @@ def test_exit_statuses(rdmacaps, tmp_path):
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR2"])
 def test_signals_are_passed_on(rdmacaps, tmp_path, name):
-    script = f"trap 'exit 7' {name}; echo ready; read line"
+    # A signal just before a blocking `read` would leave dash's trap waiting for it.
+    script = f"trap 'exit 7' {name}; echo ready; for i in $(seq 3000); do sleep 0.01; done"
     with rdmacaps.start("run", "--", "sh", "-c", script, env={"TMPDIR": str(tmp_path)},
                         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
         assert child.stdout.readline() == "ready\n" and list(tmp_path.iterdir())
