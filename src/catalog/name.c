@@ -52,8 +52,3 @@ int name_parse(const char *text, struct name *name, struct error *error)
 	name->cap = catalog_find(text);
 	return name->cap || find_bit(text, name) ? 0 : refuse(text, !rest, error);
 }
-
-bool name_needs_probe(const struct name *name)
-{
-	return name->layer == LAYER_LIBRARY || catalog[name->cap].origin == ORIGIN_PROBE;
-}

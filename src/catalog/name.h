@@ -31,6 +31,3 @@ static inline const struct cap_name *name_enum(const struct name *name)
 
 #define NAME_FORMAT(name, value) \
 	value_format(name_type(name), name_enum(name), value, &(struct value_buffer){ 0 })
-
-/* Whether only --probe records it. */
-bool name_needs_probe(const struct name *name);

@@ -131,12 +131,9 @@ static void print_json(const struct answer *answer)
 }
 
 static enum exit_status print(const struct options *options, struct snapshot *snapshot,
-			      struct name name)
+			      struct place place, struct name name)
 {
-	struct answer answer = {
-		options, &snapshot->arena,
-		place_first(snapshot, snapshot->device_count ? snapshot->devices[0] : NULL), name
-	};
+	struct answer answer = { options, &snapshot->arena, place, name };
 
 	explain_name(answer.arena, answer.place, &name, &answer.explanation);
 	for (enum layer layer = 0; name.cap && layer < LAYER_COUNT; layer++) {
@@ -158,18 +155,7 @@ static enum exit_status print(const struct options *options, struct snapshot *sn
 
 static enum exit_status explain(const struct options *options)
 {
-	struct source_needs needs = { .probe = true, .first_only = true };
-	struct snapshot *snapshot;
-	enum exit_status status;
-	struct error error;
-	struct name name;
-
-	if (name_parse(options->operands[0], &name, &error))
-		return say_error(&error, EXIT_USAGE);
-	needs.may_be_empty = catalog[name.cap].scope == SCOPE_HOST;
-	status = source_load(options, needs, &snapshot) ?: print(options, snapshot, name);
-	snapshot_free(snapshot);
-	return status;
+	return source_answer(options, true, print);
 }
 
 const struct cli_command explain_command = {

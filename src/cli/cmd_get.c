@@ -2,14 +2,13 @@
 /* rdmacaps get: one bare value, for scripts. */
 #include "cli/source.h"
 
-static enum exit_status print(const struct options *options, const struct snapshot *snapshot,
-			      const struct name *name)
+static enum exit_status print(const struct options *options, struct snapshot *snapshot,
+			      struct place place, struct name name)
 {
-	struct value value = place_get(
-		place_first(snapshot, snapshot->device_count ? snapshot->devices[0] : NULL), name);
+	struct value value = place_get(place, &name);
 
 	source_say_software(snapshot);
-	fprintf(options->out, "%s\n", NAME_FORMAT(name, value));
+	fprintf(options->out, "%s\n", NAME_FORMAT(&name, value));
 	if (value_known(value))
 		return EXIT_YES;
 	say("%s: %s", options->operands[0], value.reason);
@@ -18,18 +17,7 @@ static enum exit_status print(const struct options *options, const struct snapsh
 
 static enum exit_status get(const struct options *options)
 {
-	struct source_needs needs = { .probe = GIVEN(options, probe), .first_only = true };
-	struct snapshot *snapshot;
-	enum exit_status status;
-	struct error error;
-	struct name name;
-
-	if (name_parse(options->operands[0], &name, &error))
-		return say_error(&error, EXIT_USAGE);
-	needs.may_be_empty = catalog[name.cap].scope == SCOPE_HOST;
-	status = source_load(options, needs, &snapshot) ?: print(options, snapshot, &name);
-	snapshot_free(snapshot);
-	return status;
+	return source_answer(options, GIVEN(options, probe), print);
 }
 
 const struct cli_command get_command = {

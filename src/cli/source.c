@@ -104,6 +104,27 @@ enum exit_status source_load(const struct options *options, struct source_needs 
 	return EXIT_YES;
 }
 
+enum exit_status source_answer(const struct options *options, bool probe, answer_function *answer)
+{
+	struct source_needs needs = { .probe = probe, .first_only = true };
+	struct snapshot *snapshot;
+	enum exit_status status;
+	struct error error;
+	struct name name;
+
+	if (name_parse(options->operands[0], &name, &error))
+		return say_error(&error, EXIT_USAGE);
+	needs.may_be_empty = catalog[name.cap].scope == SCOPE_HOST;
+	status = source_load(options, needs, &snapshot);
+	if (!status && snapshot) {
+		const struct device *first = snapshot->device_count ? snapshot->devices[0] : NULL;
+
+		status = answer(options, snapshot, place_first(snapshot, first), name);
+	}
+	snapshot_free(snapshot);
+	return status;
+}
+
 const char *source_software_text(struct arena *arena, const struct snapshot *snapshot,
 				 const struct device *device)
 {

@@ -21,6 +21,12 @@ struct source_needs {
 enum exit_status source_load(const struct options *options, struct source_needs needs,
 			     struct snapshot **snapshot);
 
+typedef enum exit_status answer_function(const struct options *options, struct snapshot *snapshot,
+					 struct place place, struct name name);
+
+/* For a command whose operand is a name: calls `answer` on the first device and port. */
+enum exit_status source_answer(const struct options *options, bool probe, answer_function *answer);
+
 /* Asks a software device of this profile, with the probes. */
 int source_ask_profile(const char *name, struct snapshot **snapshot, struct error *error);
 

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The threads that parse hosts. */
-#include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "fleet/intake.h"
 #include "snapshot/load.h"
