@@ -22,24 +22,38 @@ static inline size_t bits_byte(struct bits field)
 	return field.offset / 8;
 }
 
-static inline uint64_t bits_get(const void *buffer, struct bits field)
+/* With a constant field, these come down to a few instructions. The data path depends on it. */
+ALWAYS_INLINE uint64_t bits_get(const void *buffer, struct bits field)
 {
 	const uint8_t *bytes = buffer;
-	uint64_t value = 0;
+	uint32_t end = field.offset + field.width;
+	unsigned __int128 value = 0;
 
-	for (uint32_t bit = field.offset; bit < field.offset + field.width; bit++)
-		value = value << 1 | (bytes[bit / 8] >> (7 - bit % 8) & 1);
-	return value;
+#pragma GCC unroll 9
+	for (uint32_t at = field.offset / 8; at < howmany(end, 8); at++)
+		value = value << 8 | bytes[at];
+	return (uint64_t)(value >> (-end & 7)) & bits_max(field);
 }
 
-static inline void bits_set(void *buffer, struct bits field, uint64_t value)
+ALWAYS_INLINE void bits_set(void *buffer, struct bits field, uint64_t value)
 {
 	uint8_t *bytes = buffer;
+	uint32_t end = field.offset + field.width;
+	unsigned __int128 mask = (unsigned __int128)bits_max(field) << (-end & 7);
+	unsigned __int128 shifted = (unsigned __int128)value << (-end & 7) & mask;
 
-	for (uint32_t bit = field.offset + field.width; bit-- > field.offset; value >>= 1) {
-		unsigned int shift = 7 - bit % 8;
+#pragma GCC unroll 9
+	for (uint32_t left = howmany(end, 8) - field.offset / 8; left; left--) {
+		uint8_t *byte = &bytes[field.offset / 8 + left - 1];
 
-		bytes[bit / 8] =
-			(uint8_t)((bytes[bit / 8] & ~(1U << shift)) | (value & 1) << shift);
+		*byte = (uint8_t)((*byte & ~mask) | shifted);
+		mask >>= 8;
+		shifted >>= 8;
 	}
+}
+
+/* A field of a structure that starts `start` bytes into another. */
+static inline struct bits bits_at(size_t start, struct bits field)
+{
+	return BITS((uint32_t)start * 8 + field.offset, field.width);
 }

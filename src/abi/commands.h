@@ -28,12 +28,16 @@ enum { CMD_HEADER_SIZE = 16 };
 	X(SET_ISSI, 0x10b)                 \
 	X(SET_DRIVER_VERSION, 0x10d)       \
 	X(CREATE_MKEY, 0x200)              \
+	X(QUERY_MKEY, 0x201)               \
 	X(DESTROY_MKEY, 0x202)             \
 	X(QUERY_SPECIAL_CONTEXTS, 0x203)   \
+	X(ALLOC_MEMIC, 0x205)              \
+	X(DEALLOC_MEMIC, 0x206)            \
 	X(CREATE_EQ, 0x301)                \
 	X(DESTROY_EQ, 0x302)               \
 	X(CREATE_CQ, 0x400)                \
 	X(DESTROY_CQ, 0x401)               \
+	X(QUERY_CQ, 0x402)                 \
 	X(MODIFY_CQ, 0x403)                \
 	X(CREATE_QP, 0x500)                \
 	X(DESTROY_QP, 0x501)               \
@@ -41,14 +45,24 @@ enum { CMD_HEADER_SIZE = 16 };
 	X(INIT2RTR_QP, 0x503)              \
 	X(RTR2RTS_QP, 0x504)               \
 	X(RTS2RTS_QP, 0x505)               \
+	X(SQERR2RTS_QP, 0x506)             \
 	X(2ERR_QP, 0x507)                  \
 	X(2RST_QP, 0x50a)                  \
+	X(QUERY_QP, 0x50b)                 \
 	X(MAD_IFC, 0x50d)                  \
 	X(INIT2INIT_QP, 0x50e)             \
+	X(CREATE_PSV, 0x600)               \
 	X(CREATE_SRQ, 0x700)               \
 	X(DESTROY_SRQ, 0x701)              \
 	X(CREATE_XRC_SRQ, 0x705)           \
 	X(DESTROY_XRC_SRQ, 0x706)          \
+	X(QUERY_XRC_SRQ, 0x707)            \
+	X(ARM_XRC_SRQ, 0x708)              \
+	X(CREATE_DCT, 0x710)               \
+	X(DESTROY_DCT, 0x711)              \
+	X(DRAIN_DCT, 0x712)                \
+	X(QUERY_DCT, 0x713)                \
+	X(CREATE_XRQ, 0x717)               \
 	X(QUERY_ESW_FUNCTIONS, 0x740)      \
 	X(QUERY_VPORT_STATE, 0x750)        \
 	X(MODIFY_VPORT_STATE, 0x751)       \
@@ -71,6 +85,8 @@ enum { CMD_HEADER_SIZE = 16 };
 	X(ALLOC_UAR, 0x802)                \
 	X(DEALLOC_UAR, 0x803)              \
 	X(ACCESS_REG, 0x805)               \
+	X(ATTACH_TO_MCG, 0x806)            \
+	X(DETACH_FROM_MCG, 0x807)          \
 	X(GET_DROPPED_PACKET_LOG, 0x80a)   \
 	X(NOP, 0x80d)                      \
 	X(ALLOC_XRCD, 0x80e)               \
@@ -89,14 +105,19 @@ enum { CMD_HEADER_SIZE = 16 };
 	X(CREATE_SQ, 0x904)                \
 	X(MODIFY_SQ, 0x905)                \
 	X(DESTROY_SQ, 0x906)               \
+	X(QUERY_SQ, 0x907)                 \
 	X(CREATE_RQ, 0x908)                \
 	X(MODIFY_RQ, 0x909)                \
 	X(DESTROY_RQ, 0x90a)               \
+	X(QUERY_RQ, 0x90b)                 \
 	X(CREATE_RMP, 0x90c)               \
+	X(MODIFY_RMP, 0x90d)               \
 	X(DESTROY_RMP, 0x90e)              \
+	X(QUERY_RMP, 0x90f)                \
 	X(CREATE_TIS, 0x912)               \
 	X(MODIFY_TIS, 0x913)               \
 	X(DESTROY_TIS, 0x914)              \
+	X(QUERY_TIS, 0x915)                \
 	X(CREATE_RQT, 0x916)               \
 	X(MODIFY_RQT, 0x917)               \
 	X(DESTROY_RQT, 0x918)              \
@@ -108,8 +129,11 @@ enum { CMD_HEADER_SIZE = 16 };
 	X(SET_FLOW_TABLE_ENTRY, 0x936)     \
 	X(DELETE_FLOW_TABLE_ENTRY, 0x938)  \
 	X(MODIFY_FLOW_TABLE, 0x93c)        \
+	X(CREATE_GENERAL_OBJECT, 0xa00)    \
 	X(CREATE_UCTX, 0xa04)              \
-	X(DESTROY_UCTX, 0xa06)
+	X(DESTROY_UCTX, 0xa06)             \
+	X(CREATE_UMEM, 0xa08)              \
+	X(DESTROY_UMEM, 0xa0a)
 
 enum cmd_opcode {
 #define X(name, opcode) OP_##name = (opcode),
@@ -121,14 +145,16 @@ enum cmd_opcode {
 enum { OP_GENERAL_START = 0xb00, OP_GENERAL_END = 0xd00 };
 
 /* Name, code, and the errno that the kernel makes of it. */
-#define CMD_STATUSES(X)               \
-	X(OK, 0x00, 0)                \
-	X(BAD_OP, 0x02, EINVAL)       \
-	X(BAD_PARAM, 0x03, EINVAL)    \
-	X(BAD_SYS_STATE, 0x04, EIO)   \
-	X(BAD_RESOURCE, 0x05, EINVAL) \
-	X(EXCEED_LIM, 0x08, ENOMEM)   \
-	X(BAD_INPUT_LEN, 0x50, EIO)   \
+#define CMD_STATUSES(X)                \
+	X(OK, 0x00, 0)                 \
+	X(BAD_OP, 0x02, EINVAL)        \
+	X(BAD_PARAM, 0x03, EINVAL)     \
+	X(BAD_SYS_STATE, 0x04, EIO)    \
+	X(BAD_RESOURCE, 0x05, EINVAL)  \
+	X(RES_BUSY, 0x06, EBUSY)       \
+	X(EXCEED_LIM, 0x08, ENOMEM)    \
+	X(BAD_RES_STATE, 0x09, EINVAL) \
+	X(BAD_INPUT_LEN, 0x50, EIO)    \
 	X(BAD_OUTPUT_LEN, 0x51, EIO)
 
 enum cmd_status {
@@ -213,8 +239,11 @@ enum { MAD_IFC_SIZE = CMD_HEADER_SIZE + 256, MAD_HEADER_SIZE = 24 };
 #define MAD_METHOD BITS(0x18, 8)
 #define MAD_STATUS BITS(0x20, 16)
 
-/* SET_ROCE_ADDRESS */
+/* SET_ROCE_ADDRESS's input; QUERY_ROCE_ADDRESS has the index in its input, and the rest out. */
+enum { ROCE_ADDRESS_SIZE = 48, ROCE_ADDRESS_GID = 16, ROCE_VERSION_1 = 0, ROCE_VERSION_2 = 2 };
 #define ROCE_ADDRESS_INDEX BITS(0x40, 16)
+#define ROCE_ADDRESS_MAC BITS(0x110, 48)
+#define ROCE_ADDRESS_VERSION BITS(0x158, 8)
 
 /* QUERY_VPORT_STATE */
 #define VPORT_ADMIN_STATE BITS(0x78, 4)

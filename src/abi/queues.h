@@ -1,67 +1,290 @@
 /* SPDX-License-Identifier: MIT */
-/* The queues that a card shares with its driver: how commands describe them, and their entries. */
+/*
+ * How firmware commands describe queues and memory keys. A field of a context counts from the
+ * context's start, and a *_CONTEXT constant says at which byte of a command that is.
+ */
 #pragma once
 
 #include "abi/bits.h"
 
-/* The page addresses that follow the input of a command that makes a queue. */
+/* The page addresses that follow the input of a command that makes a queue or a key. */
 enum { QUEUE_PAGES_START = 272, QUEUE_LOG_BASE_PAGE = 12 };
 
-#define EQ_NUMBER BITS(0x58, 8)
 #define EQ_LOG_SIZE BITS(0xe3, 5)
 #define EQ_VECTOR BITS(0x134, 12)
 #define EQ_LOG_PAGE_SIZE BITS(0x143, 5)
 #define EQ_EVENT_MASK BITS(0x2c0, 64)
 
-#define CQ_ENTRY_SIZE BITS(0x88, 3) /* 0 for 64 bytes, else 128 */
-#define CQ_LOG_SIZE BITS(0xe3, 5)
-#define CQ_EQ BITS(0x120, 32)
-#define CQ_LOG_PAGE_SIZE BITS(0x143, 5)
+/* CREATE_UMEM: memory that later commands name by number. */
+enum { UMEM_IN_SIZE = 56 };
+#define UMEM_PAGE_OFFSET BITS(0x120, 32)
+#define UMEM_PAGE_COUNT BITS(0x140, 64)
+#define UMEM_LOG_PAGE_SIZE BITS(0x11b, 5)
+#define UMEM_FIRST_PAGE BITS(0x180, 64)
+enum { UMEM_WRITABLE = 2 }; /* in a page's address */
 
-#define SQ_CQ BITS(0x148, 24)
-#define SQ_DOORBELL BITS(0x300, 64)
-#define SQ_LOG_PAGE_SIZE BITS(0x393, 5)
-#define SQ_LOG_SIZE BITS(0x39b, 5)
+enum { CQ_CONTEXT = 16, CQC_SIZE = 64 };
+#define CQC_STATUS BITS(0x00, 4)
+#define CQC_DOORBELL_IN_UMEM BITS(0x06, 1)
+#define CQC_ENTRY_SIZE BITS(0x08, 3)
+#define CQC_COLLAPSED BITS(0x0b, 1)
+#define CQC_IGNORE_OVERRUN BITS(0x0e, 1)
+#define CQC_DOORBELL_UMEM BITS(0x20, 32)
+#define CQC_LOG_SIZE BITS(0x63, 5)
+#define CQC_PERIOD BITS(0x84, 12)
+#define CQC_MAX_COUNT BITS(0x90, 16)
+#define CQC_EQ BITS(0xa0, 32)
+#define CQC_LOG_PAGE_SIZE BITS(0xc3, 5)
+#define CQC_PRODUCER BITS(0x168, 24)
+#define CQC_DOORBELL BITS(0x1c0, 64)
+enum { CQE_64 = 0, CQE_128 = 1, CQE_128_PADDED = 2, CQ_OVERFLOWED = 9, MODIFY_CQ_RESIZE = 1 };
 
-#define QP_LOG_RQ_SIZE BITS(0x109, 4)
-#define QP_LOG_RQ_STRIDE BITS(0x10d, 3) /* in units of 16 bytes */
-#define QP_NO_SQ BITS(0x110, 1)
-#define QP_LOG_SQ_SIZE BITS(0x111, 4)
-#define QP_LOG_PAGE_SIZE BITS(0x163, 5)
-#define QP_SEND_CQ BITS(0x4a8, 24)
-#define QP_DOORBELL BITS(0x5c0, 64)
-#define QP_RQ_TYPE BITS(0x625, 3) /* 0 for a receive queue of its own */
+/* In the commands that make a CQ or an XRC SRQ. */
+#define QUEUE_UMEM_OFFSET BITS(0x280, 64)
+#define QUEUE_UMEM BITS(0x2c0, 32)
+#define QUEUE_IN_UMEM BITS(0x2e0, 1)
 
-/* Work requests are made of blocks of this size, and events and completions have it. */
-enum { QUEUE_ENTRY_SIZE = 64 };
+enum { QP_CONTEXT = 24, QPC_SIZE = 232, QP_COMMAND_SIZE = 272 };
+#define QP_IS_EXTENDED BITS(0x40, 1)
+#define QP_OPTIONS BITS(0x80, 32)
+#define QP_UMEM_OFFSET BITS(0x800, 64)
+#define QP_UMEM BITS(0x840, 32)
+#define QP_IN_UMEM BITS(0x860, 1)
+/* In a transition that is extended. */
+enum { QP_EXTENDED_SIZE = 464, OPTION_STREAM = 1 };
+#define QP_MORE_OPTIONS BITS(0x840, 64)
+#define QP_STREAM BITS(0x890, 16)
 
-/* A doorbell record: the counters of posted receives and sends. */
-#define DOORBELL_SEND_COUNTER BITS(0x30, 16)
+#define QPC_STATE BITS(0x00, 4)
+#define QPC_SERVICE BITS(0x08, 8)
+#define QPC_MIGRATION BITS(0x13, 2)
+#define QPC_CREDIT_MODE BITS(0x16, 2)
+#define QPC_OFFLOAD BITS(0x18, 4)
+#define QPC_SIGNATURE BITS(0x20, 1)
+#define QPC_BLOCK_OWN_MULTICAST BITS(0x21, 1)
+#define QPC_PD BITS(0x28, 24)
+#define QPC_MTU BITS(0x40, 3)
+#define QPC_LOG_MAX_MESSAGE BITS(0x43, 5)
+#define QPC_LOG_RQ_SIZE BITS(0x49, 4)
+#define QPC_LOG_RQ_STRIDE BITS(0x4d, 3) /* in units of 16 bytes */
+#define QPC_NO_SQ BITS(0x50, 1)
+#define QPC_LOG_SQ_SIZE BITS(0x51, 4)
+#define QPC_TIME_FORMAT BITS(0x58, 2)
+#define QPC_UAR BITS(0x68, 24)
+#define QPC_USER_INDEX BITS(0x88, 24)
+#define QPC_LOG_PAGE_SIZE BITS(0xa3, 5)
+#define QPC_REMOTE_QP BITS(0xa8, 24)
+#define QPC_LOG_INITIATOR_DEPTH BITS(0x388, 3)
+#define QPC_RETRY_COUNT BITS(0x38d, 3)
+#define QPC_RNR_RETRY BITS(0x390, 3)
+#define QPC_SEND_PSN BITS(0x3c8, 24)
+#define QPC_LOG_STREAMS BITS(0x3e3, 5)
+#define QPC_SEND_CQ BITS(0x3e8, 24)
+#define QPC_LOG_FAILED_STREAMS BITS(0x403, 5)
+#define QPC_LOG_RESPONDER_DEPTH BITS(0x488, 3)
+#define QPC_ATOMIC_MODE BITS(0x48c, 4)
+#define QPC_REMOTE_READ BITS(0x490, 1)
+#define QPC_REMOTE_WRITE BITS(0x491, 1)
+#define QPC_REMOTE_ATOMIC BITS(0x492, 1)
+#define QPC_CROSS_CHANNEL BITS(0x49d, 3)
+#define QPC_RNR_TIMER BITS(0x4a3, 5)
+#define QPC_RECEIVE_PSN BITS(0x4a8, 24)
+#define QPC_XRCD BITS(0x4c8, 24)
+#define QPC_RECEIVE_CQ BITS(0x4e8, 24)
+#define QPC_DOORBELL BITS(0x500, 64)
+#define QPC_QKEY BITS(0x540, 32)
+#define QPC_RQ_TYPE BITS(0x565, 3)
+#define QPC_SRQ BITS(0x568, 24)
+#define QPC_SENT BITS(0x5a0, 16)
+#define QPC_RECEIVED BITS(0x5c0, 32)
+#define QPC_SCATTER_REQUESTER BITS(0x630, 8)
+#define QPC_SCATTER_RESPONDER BITS(0x638, 8)
+#define QPC_DC_KEY BITS(0x640, 64)
+#define QPC_DOORBELL_IN_UMEM BITS(0x683, 1)
+#define QPC_DOORBELL_UMEM BITS(0x720, 32)
 
-/* A send WQE's control segment. Its first 8 bytes are also what rings the doorbell. */
-enum { WQE_CONTROL_SIZE = 16, WQE_SEGMENT_SIZE = 16 };
-#define WQE_OPCODE BITS(0x18, 8)
-#define WQE_QUEUE BITS(0x20, 24)
-#define WQE_SEGMENTS BITS(0x3a, 6)
-#define WQE_SIGNALLED BITS(0x5c, 1)
-enum { WQE_NOP = 0x00, WQE_UMR = 0x25 };
+/* The last three are ours: the firmware numbers these objects among the QPs. */
+enum service {
+	SERVICE_RC,
+	SERVICE_UC,
+	SERVICE_UD,
+	SERVICE_XRC,
+	SERVICE_DCI = 5,
+	SERVICE_DCT,
+	SERVICE_SQ = 0xfe,
+	SERVICE_RQ
+};
 
-/* The last bit of an entry flips with each pass through the ring, and hands the entry over. */
-#define ENTRY_OWNER BITS(0x1ff, 1)
+enum qp_state { QP_RESET, QP_INIT, QP_RTR, QP_RTS, QP_SEND_ERROR, QP_DRAINED, QP_ERROR };
+enum { RQ_OWN = 0, RQ_SHARED = 1, RQ_NONE = 3 };
+enum { TIME_FREE_RUNNING, TIME_DEFAULT, TIME_REAL };
+enum { PATH_ARMED = 0, PATH_REARM = 1, PATH_MIGRATED = 3 };
+enum { NO_USER_INDEX = 0xffffff, RNR_RETRY_FOR_EVER = 7 };
+/* The low bits of either scatter field: so many times 32 bytes fit into a CQE. */
+enum { SCATTER_32 = 1, SCATTER_64 = 2, SCATTER_REQUESTER = 0x11 };
 
-#define CQE_SYNDROME BITS(0x1b8, 8)
-#define CQE_WQE_OPCODE BITS(0x1c0, 8)
-#define CQE_QUEUE BITS(0x1c8, 24)
-#define CQE_WQE_COUNTER BITS(0x1e0, 16)
-#define CQE_KIND BITS(0x1f8, 4)
-enum { CQE_SENT = 0, CQE_SEND_FAILED = 13, SYNDROME_LOCAL_QP_OPERATION = 2 };
+/* What a transition sets beside the fields that it must. */
+enum qp_option {
+	OPTION_ALTERNATE_PATH = 1 << 0,
+	OPTION_REMOTE_READ = 1 << 1,
+	OPTION_REMOTE_ATOMIC = 1 << 2,
+	OPTION_REMOTE_WRITE = 1 << 3,
+	OPTION_PKEY = 1 << 4,
+	OPTION_QKEY = 1 << 5,
+	OPTION_RNR_TIMER = 1 << 6,
+	OPTION_MIGRATION = 1 << 10,
+	OPTION_PORT = 1 << 16,
+};
 
-#define EQE_TYPE BITS(0x08, 8)
-#define EQE_COMMAND_SLOTS BITS(0x100, 32)
-#define EQE_CQ BITS(0x1c8, 24)
-enum { EVENT_COMPLETION = 0x00, EVENT_COMMAND = 0x0a };
+/* A QP's context holds two paths, at these bytes. */
+enum { QPC_PATH = 24, QPC_ALTERNATE_PATH = 68, PATH_SIZE = 44, PATH_GID = 16 };
+#define PATH_PKEY BITS(0x10, 16)
+#define PATH_GRH BITS(0x28, 1)
+#define PATH_SOURCE_BITS BITS(0x29, 7)
+#define PATH_LID BITS(0x30, 16)
+#define PATH_TIMEOUT BITS(0x40, 5)
+#define PATH_GID_INDEX BITS(0x48, 8)
+#define PATH_RATE BITS(0x54, 4)
+#define PATH_HOP_LIMIT BITS(0x58, 8)
+#define PATH_CLASS BITS(0x64, 8)
+#define PATH_FLOW_LABEL BITS(0x6c, 20)
+#define PATH_PRIORITY BITS(0x121, 3)
+#define PATH_SL BITS(0x124, 4)
+#define PATH_PORT BITS(0x128, 8)
+#define PATH_MAC BITS(0x130, 48)
+#define QPC_PRIMARY(field) bits_at(QPC_PATH, PATH_##field)
 
-/* Within a UAR page. */
-enum { UAR_SIZE = 4096, UAR_CQ_ARM = 0x20, UAR_BLUEFLAME = 0x800, UAR_BLUEFLAME_STEP = 0x100 };
-#define CQ_ARM_CONSUMER BITS(0x08, 24)
-#define CQ_ARM_NUMBER BITS(0x28, 24)
+enum { DCT_CONTEXT = 16, DCT_COMMAND_SIZE = 128, DCT_DRAINED = 2 };
+#define DCTC_STATE BITS(0x04, 4)
+#define DCTC_USER_INDEX BITS(0x28, 24)
+#define DCTC_CQ BITS(0x48, 24)
+#define DCTC_ATOMIC_MODE BITS(0x68, 4)
+#define DCTC_REMOTE_READ BITS(0x6c, 1)
+#define DCTC_REMOTE_WRITE BITS(0x6d, 1)
+#define DCTC_REMOTE_ATOMIC BITS(0x6e, 1)
+#define DCTC_SCATTER BITS(0x88, 8)
+#define DCTC_RNR_TIMER BITS(0x93, 5)
+#define DCTC_SRQ BITS(0xa8, 24)
+#define DCTC_PD BITS(0xc8, 24)
+#define DCTC_CLASS BITS(0xe0, 8)
+#define DCTC_FLOW_LABEL BITS(0xec, 20)
+#define DCTC_KEY BITS(0x100, 64)
+#define DCTC_MTU BITS(0x145, 3)
+#define DCTC_PORT BITS(0x148, 8)
+#define DCTC_PKEY BITS(0x150, 16)
+#define DCTC_GID_INDEX BITS(0x168, 8)
+#define DCTC_HOP_LIMIT BITS(0x178, 8)
+
+/* The commands for an RQ, an SQ and an RMP (a shared receive queue) are alike. */
+enum { WQ_RESET = 0, WQ_READY = 1, WQ_ERROR = 3 };
+#define WQ_STATE_BEFORE BITS(0x40, 4)
+#define WQ_CHANGES BITS(0x80, 64)
+enum { WQ_CHANGE_LIMIT = 1, WQ_CHANGE_RATE = 1, WQ_CHANGE_KEEP_VLAN = 2 };
+#define RQ_SCATTER_FCS BITS(0x102, 1)
+#define RQ_KEEP_VLAN BITS(0x103, 1)
+#define RQ_USES_RMP BITS(0x104, 4)
+#define WQ_STATE BITS(0x108, 4)
+#define WQ_HAIRPIN BITS(0x10e, 1)
+#define WQ_TIME_FORMAT BITS(0x11a, 2)
+#define RMP_NO_HEADER BITS(0x120, 1)
+#define WQ_USER_INDEX BITS(0x128, 24)
+#define WQ_CQ BITS(0x148, 24)
+#define RQ_RMP BITS(0x188, 24)
+#define SQ_TIS BITS(0x268, 24)
+#define WQ_TYPE BITS(0x280, 4)
+#define WQ_SIGNATURE BITS(0x284, 1)
+#define WQ_LIMIT BITS(0x2b0, 16)
+#define WQ_PD BITS(0x2c8, 24)
+#define WQ_UAR BITS(0x2e8, 24)
+#define WQ_DOORBELL BITS(0x300, 64)
+#define WQ_LOG_STRIDE BITS(0x38c, 4)
+#define WQ_LOG_PAGE_SIZE BITS(0x393, 5)
+#define WQ_LOG_SIZE BITS(0x39b, 5)
+#define WQ_DOORBELL_IN_UMEM BITS(0x3a0, 1)
+#define WQ_IN_UMEM BITS(0x3a1, 1)
+#define WQ_LOG_STRIDES BITS(0x3b4, 4) /* less 9, modulo 16 */
+#define WQ_TWO_BYTE_SHIFT BITS(0x3b8, 1)
+#define WQ_LOG_STRIDE_BYTES BITS(0x3bd, 3) /* less 6 */
+#define WQ_DOORBELL_UMEM BITS(0x3c0, 32)
+#define WQ_UMEM BITS(0x3e0, 32)
+#define WQ_UMEM_OFFSET BITS(0x400, 64)
+enum { WQ_LINKED = 0, WQ_CYCLIC = 1, WQ_CYCLIC_STRIDING = 3 };
+enum {
+	MIN_LOG_STRIDE_BYTES = 6,
+	MAX_LOG_STRIDE_BYTES = 13,
+	EXTENDED_MIN_LOG_STRIDES = 3,
+	MIN_LOG_STRIDES = 9,
+	MAX_LOG_STRIDES = 16
+};
+
+/* CREATE_XRC_SRQ's input and QUERY_XRC_SRQ's output. */
+#define XRC_SRQ_LOG_SIZE BITS(0x84, 4)
+#define XRC_SRQ_LOG_STRIDE BITS(0xa5, 3) /* in units of 16 bytes */
+#define XRC_SRQ_XRCD BITS(0xa8, 24)
+#define XRC_SRQ_DOORBELL_IN_UMEM BITS(0xc7, 1)
+#define XRC_SRQ_CQ BITS(0xc8, 24)
+#define XRC_SRQ_DOORBELL_UMEM BITS(0xe0, 32)
+#define XRC_SRQ_LOG_PAGE_SIZE BITS(0x102, 6)
+#define XRC_SRQ_USER_INDEX BITS(0x108, 24)
+#define XRC_SRQ_PD BITS(0x148, 24)
+#define XRC_SRQ_LIMIT BITS(0x160, 16)
+#define XRC_SRQ_DOORBELL BITS(0x1c0, 64)
+#define ARM_SRQ_LIMIT BITS(0x70, 16)
+
+enum { MKEY_CONTEXT = 16, MKC_SIZE = 64 };
+#define MKEY_ON_DEMAND BITS(0x60, 1)
+#define MKEY_IN_UMEM BITS(0x61, 1)
+#define MKEY_ENTRIES BITS(0x300, 32)
+#define MKEY_UMEM BITS(0x320, 32)
+#define MKEY_UMEM_OFFSET BITS(0x340, 64)
+
+#define MKC_FREE BITS(0x01, 1)
+#define MKC_MODE_HIGH BITS(0x03, 3)
+#define MKC_UMR BITS(0x10, 1)
+#define MKC_ATOMIC BITS(0x11, 1)
+#define MKC_REMOTE_WRITE BITS(0x12, 1)
+#define MKC_REMOTE_READ BITS(0x13, 1)
+#define MKC_LOCAL_WRITE BITS(0x14, 1)
+#define MKC_LOCAL_READ BITS(0x15, 1)
+#define MKC_RIGHTS BITS(0x11, 5) /* those five, as enum right */
+#define MKC_MODE_LOW BITS(0x16, 2)
+#define MKC_QP BITS(0x20, 24)
+#define MKC_TAG BITS(0x38, 8)
+#define MKC_WHOLE_SPACE BITS(0x60, 1)
+#define MKC_SIGNATURE BITS(0x61, 1)
+#define MKC_REMOTE_INVALIDATE BITS(0x67, 1)
+#define MKC_PD BITS(0x68, 24)
+#define MKC_START BITS(0x80, 64)
+#define MKC_LENGTH BITS(0xc0, 64)
+#define MKC_CAPACITY BITS(0x1a0, 32)
+#define MKC_LOG_ENTRY_SIZE BITS(0x1da, 6)
+
+enum right {
+	RIGHT_LOCAL_READ = 1,
+	RIGHT_LOCAL_WRITE = 2,
+	RIGHT_REMOTE_READ = 4,
+	RIGHT_REMOTE_WRITE = 8,
+	RIGHT_ATOMIC = 16
+};
+
+enum mkey_mode { MKEY_PHYSICAL, MKEY_PAGES, MKEY_LIST, MKEY_EVEN_LIST, MKEY_DEVICE_MEMORY = 5 };
+enum { ANY_QP = 0xffffff };
+
+/* Keys with fixed meanings. Programs take the first for the end of a scatter list. */
+enum { KEY_TERMINATE = 0x100, KEY_RESERVED = 0x200, KEY_NULL = 0x300, KEY_DUMP_FILL = 0x700 };
+
+static inline enum mkey_mode mkey_mode(const uint8_t *context)
+{
+	return bits_get(context, MKC_MODE_HIGH) << 2 | bits_get(context, MKC_MODE_LOW);
+}
+
+/* ALLOC_MEMIC and DEALLOC_MEMIC: device memory. */
+enum { MEMIC_IN_SIZE = 32, MEMIC_LOG_UNIT = 6 };
+enum { MEMIC_MAX_SIZE = 1 << 20 }; /* ours: what fits the node's file */
+#define MEMIC_LOG_ALIGNMENT BITS(0x78, 8) /* in units */
+#define MEMIC_SIZE BITS(0xe0, 32)
+#define MEMIC_ALLOCATED BITS(0x40, 64)
+#define MEMIC_TO_FREE BITS(0x80, 64)
+
+/* ATTACH_TO_MCG and DETACH_FROM_MCG */
+enum { MCG_IN_SIZE = 32, MCG_GID = 16 };

@@ -23,6 +23,7 @@ enum exit_status {
 	X(set, 0, "KEY=VALUE", "change one key of the profile; may be repeated")         \
 	X(kernel, 0, "X.Y[.Z]", "model this Linux version's driver, from 4.14 on")       \
 	X(count, 0, "N", "make N such devices")                                          \
+	X(fabric, 0, "NAME", "join your other runs that give this name")                 \
 	X(from, 0, "FILE|-", "read a snapshot, or pasted ibv_devinfo or ibstat")         \
 	X(device, 'd', "NAME", "only this device; the others stay unopened")             \
 	X(port, 'i', "PORT", "only this port")                                           \

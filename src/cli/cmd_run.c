@@ -10,7 +10,7 @@ static int check_device(const struct options *options, const struct software *so
 			struct error *error)
 {
 	const char *wanted = GIVEN(options, device);
-	const struct device_spec *spec = &software->fabric.shared->devices[0].spec;
+	const struct device_spec *spec = &software->fabric.devices[0].spec;
 	const char *name = spec->device.name;
 
 	if (!wanted || spec->cloned || streq(wanted, name))
@@ -34,9 +34,9 @@ static enum exit_status run(const struct options *options)
 		free(spec);
 		return say_error(&error, EXIT_USAGE);
 	}
-	code = software_start(&software, spec, options->count, true, &error) ?:
-		       check_device(options, &software, &error)		     ?:
-		       software_enter(&software, &error);
+	code = software_start(&software, spec, options->count, true, GIVEN(options, fabric), &error) ?:
+		       check_device(options, &software, &error) ?:
+								  software_enter(&software, &error);
 	free(spec);
 	if (!code && escape)
 		say("%s %s, so it cannot be intercepted and will not see the software device; "
@@ -47,7 +47,8 @@ static enum exit_status run(const struct options *options)
 		child_wait(&child);
 	software_stop(&software);
 	if (code)
-		return say_error(&error, code == -EEXIST ? EXIT_USAGE : EXIT_FAILED);
+		return say_error(&error,
+				 code == -EEXIST || code == -EINVAL ? EXIT_USAGE : EXIT_FAILED);
 	return child_result(&child);
 }
 
@@ -57,8 +58,9 @@ const struct cli_command run_command = {
 	.summary = "Run a program on a software ConnectX, by default " DEFAULT_PROFILE,
 	.examples = "  rdmacaps run -- ibv_devinfo -v\n"
 		    "  rdmacaps run --profile connectx5 --kernel 5.4 -- ./my-tests\n"
+		    "  rdmacaps run --fabric lab --profile connectx6 -- ib_write_lat localhost\n"
 		    "  rdmacaps run --set general.striding_rq=0 --count 8 -- rdma link\n",
-	.takes = TAKES_DEVICE,
+	.takes = TAKES_DEVICE | TAKES(fabric),
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.operand = "a command after --",

@@ -86,7 +86,8 @@ static void select_card(struct proxy *proxy, uint32_t index)
 
 	if (index >= machine->card_count)
 		return;
-	machine->software.fabric.shared->device_count = 0;
+	objects_release(&machine->software.fabric, proxy->function.device, OWNER_ANY);
+	machine->software.fabric.host->device_count = 0;
 	if (fabric_add_device(&machine->software.fabric, machine->cards[index],
 			      &proxy->function.device, &error))
 		say("%s", error.text);
@@ -123,11 +124,11 @@ static int run_qemu(struct machine *machine, char *const *argv, struct child *ch
 		    struct error *error)
 {
 	struct pci_function *function = &machine->proxy.function;
-	int code = software_start(&machine->software, machine->cards[0], 1, false, error);
+	int code = software_start(&machine->software, machine->cards[0], 1, false, NULL, error);
 
 	if (!code) {
 		function->fabric = &machine->software.fabric;
-		function->device = &function->fabric->shared->devices[0];
+		function->device = function->fabric->devices;
 		pci_reset(function);
 		machine->proxy.select_card = machine->card_count > 1 ? select_card : NULL;
 		code = child_start(child, argv, -1, error);

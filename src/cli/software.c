@@ -32,6 +32,19 @@ static int make_folder(struct software *software, struct error *error)
 	return fail_errno(error, "cannot make a folder in $TMPDIR, /dev/shm or /tmp");
 }
 
+/* Not under $TMPDIR, which batch systems set anew for each job. */
+static int name_segment(struct software *software, const char *name, struct error *error)
+{
+	enum { LONGEST = 64 };
+
+	if (!text_is_name(name) || strlen(name) > LONGEST)
+		return fail(error, -EINVAL,
+			    "--fabric takes a name of up to %d letters, digits and _ - .", LONGEST);
+	snprintf(software->segment, sizeof(software->segment), "%s/rdmacaps-%u-%s",
+		 access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm", geteuid(), name);
+	return 0;
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
 	(void)status;
@@ -41,7 +54,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 }
 
 /* Waits until the pipe's other end is gone, whether closed or killed, and removes the folder. */
-__attribute__((noreturn)) static void janitor(const char *folder, int lifeline)
+__attribute__((noreturn)) static void janitor(const struct software *software, int lifeline)
 {
 	sigset_t all;
 	char byte;
@@ -53,30 +66,34 @@ __attribute__((noreturn)) static void janitor(const char *folder, int lifeline)
 	closefrom(STDIN_FILENO + 1);
 	while (read(STDIN_FILENO, &byte, 1) > 0)
 		;
-	nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	nftw(software->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	if (software->segment[0])
+		fabric_remove_if_empty(software->segment);
 	_exit(0);
 }
 
 int software_start(struct software *software, const struct device_spec *spec, unsigned int count,
-		   bool with_drivers, struct error *error)
+		   bool with_drivers, const char *name, struct error *error)
 {
 	int ends[2], code;
 
 	*software = (struct software){ .janitor = -1, .lifeline = -1 };
-	code = make_folder(software, error);
+	code = name ? name_segment(software, name, error) : 0;
+	code = code ?: make_folder(software, error);
 	if (code)
 		return code;
 	if (pipe2(ends, O_CLOEXEC))
 		return fail_errno(error, "cannot make a pipe");
 	software->janitor = fork();
 	if (!software->janitor)
-		janitor(software->folder, ends[0]);
+		janitor(software, ends[0]);
 	code = software->janitor < 0 ? fail_errno(error, "cannot start a process") : 0;
 	close(ends[0]);
 	software->lifeline = ends[1];
-	return code  ?:
-		       profile_build(spec, count, with_drivers, software->folder, &software->fabric,
-				     error);
+	code = code  ?:
+		       fabric_join(software->folder, name ? software->segment : NULL, count,
+				   &software->fabric, error);
+	return code ?: profile_build(spec, count, with_drivers, &software->fabric, error);
 }
 
 void software_stop(struct software *software)

@@ -20,14 +20,18 @@ int software_clone(const struct options *options, struct snapshot *snapshot,
 
 struct software {
 	char folder[FABRIC_PATH_SIZE];
+	char segment[FABRIC_PATH_SIZE]; /* of a named fabric */
 	struct fabric fabric;
 	pid_t janitor;
 	int lifeline;
 };
 
-/* Call software_stop() in any case. -EEXIST means that the profile cannot be had `count` times. */
+/*
+ * `name` is that of a fabric to join, or NULL. Call software_stop() in any case. -EEXIST means that
+ * the profile cannot be had so often, and -EINVAL that the name is bad.
+ */
 int software_start(struct software *software, const struct device_spec *spec, unsigned int count,
-		   bool with_drivers, struct error *error);
+		   bool with_drivers, const char *name, struct error *error);
 
 /* Sets the environment so that programs started from now on see the fabric's devices. */
 int software_enter(const struct software *software, struct error *error);

@@ -47,8 +47,8 @@ static int from_profile(const struct options *options, struct capture_options *c
 	int code = software_spec(options, &spec, error);
 
 	if (!code) {
-		code = software_start(&software, spec, options->count, true, error) ?:
-			       software_enter(&software, error)			    ?:
+		code = software_start(&software, spec, options->count, true, NULL, error) ?:
+			       software_enter(&software, error)				  ?:
 			       ask_again(capture->probe, &text, error);
 		software_stop(&software);
 		capture->device = spec->cloned ? NULL : capture->device;

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "util/text.h"
@@ -17,7 +18,12 @@ void log_line(const char *format, ...)
 	char line[LINE_SIZE];
 
 	FORMAT_ARGUMENTS(line, format);
-	dprintf(STDERR_FILENO, "rdmacaps: %s\n", line);
+	/* Not stdio: this runs under the fabric's lock, which forbids malloc, and in traps. */
+	writev(STDERR_FILENO,
+	       (struct iovec[]){ { "rdmacaps: ", sizeof("rdmacaps: ") - 1 },
+				 { line, strlen(line) },
+				 { "\n", 1 } },
+	       3);
 	errno = saved;
 }
 
@@ -36,9 +42,13 @@ void log_once(const char *format, ...)
 
 bool log_wants(const char *topic)
 {
-	const char *list = getenv("RDMACAPS_LOG");
+	static const char *_Atomic wanted;
+	const char *list = wanted;
 
-	while (list) {
+	/* Read once, since the data path asks for each request. */
+	if (!list)
+		wanted = list = getenv("RDMACAPS_LOG") ?: "";
+	while (list && *list) {
 		const char *rest = text_after(list, topic);
 
 		if (rest && (!*rest || *rest == ','))

@@ -13,11 +13,33 @@
 #define sizeof_member(type, member) sizeof(((type *)0)->member)
 #define offsetofend(type, member) (offsetof(type, member) + sizeof_member(type, member))
 
+#define NS_PER_SECOND 1000000000ULL
+#define NS_PER_MS 1000000ULL
+
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define EXPORT __attribute__((visibility("default")))
 
 /* The kernel ABI carries pointers in 64-bit integers. */
 static inline void *u64_to_pointer(uint64_t address)
 {
 	return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Rounded down; 0 for 0. */
+static inline unsigned int log2_of(uint64_t number)
+{
+	return 63 - (unsigned int)__builtin_clzll(number | 1);
+}
+
+/* The least n with 2^n >= number. */
+static inline unsigned int log2_above(uint64_t number)
+{
+	return number > 1 ? log2_of(number - 1) + 1 : 0;
+}
+
+/* Whether [start, start + length) lies within [0, size). */
+static inline bool range_within(uint64_t start, uint64_t length, uint64_t size)
+{
+	return start <= size && length <= size - start;
 }

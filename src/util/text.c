@@ -201,3 +201,11 @@ void nearest_suggest(const struct nearest *nearest, struct error *error)
 	if (nearest->name[0])
 		error_append(error, "; did you mean '%s'?", nearest->name);
 }
+
+bool text_is_name(const char *text)
+{
+	static const char allowed[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+
+	return text[0] && text[0] != '.' && !text[strspn(text, allowed)];
+}

@@ -76,3 +76,6 @@ void nearest_offer(struct nearest *nearest, const char *format, ...) PRINTF(2);
 
 /* Adds "; did you mean 'NAME'?" to the message. */
 void nearest_suggest(const struct nearest *nearest, struct error *error);
+
+/* Letters, digits and _ - . with no dot first: safe as a file's name. */
+bool text_is_name(const char *text);

@@ -25,9 +25,10 @@ static int make_card(void **state)
 	    profile_set(&spec, "general:max.log_max_qp", "20", &error) ||
 	    profile_set(&spec, "atomic.swap_pci_atomic", "6", &error) ||
 	    profile_set(&spec, "device.uar_pages", "2", &error) ||
-	    profile_build(&spec, 1, false, folder, &fabric, &error))
+	    fabric_join(folder, NULL, 1, &fabric, &error) ||
+	    profile_build(&spec, 1, false, &fabric, &error))
 		return -1;
-	firmware = (struct firmware){ &fabric, &fabric.shared->devices[0], OWNER_KERNEL };
+	firmware = (struct firmware){ &fabric, fabric.devices, OWNER_KERNEL, SPACE_GUEST };
 	return unlink(fabric_path(&fabric, "/segment").text) || rmdir(folder);
 }
 
@@ -57,7 +58,7 @@ static enum cmd_status simple(uint64_t opcode)
 static int enable(void **state)
 {
 	(void)state;
-	firmware_reset(firmware.device);
+	firmware_reset(&fabric, firmware.device);
 	return simple(OP_ENABLE_HCA);
 }
 

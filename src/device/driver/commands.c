@@ -5,11 +5,19 @@
 struct driver driver_for(const struct fabric *fabric, struct fabric_device *device, uint32_t owner)
 {
 	return (struct driver){
-		.firmware = { fabric, device, owner },
+		.firmware = { fabric, device, owner, SPACE_GONE, driver_bus() },
 		.spec = &device->spec,
 		.state = &device->driver,
-		.context = owner == OWNER_KERNEL ? NULL : &fabric->shared->owners[owner].context,
+		.context = owner == OWNER_KERNEL ? NULL : &fabric->shared->OWNER[owner].context,
 	};
+}
+
+struct driver driver_shared(const struct driver *driver)
+{
+	struct driver shared = *driver;
+
+	shared.firmware.owner = OWNER_SHARED;
+	return shared;
 }
 
 struct command_header command_header(const struct driver *driver, enum cmd_opcode opcode,
@@ -55,7 +63,7 @@ int driver_destroy(const struct driver *driver, enum cmd_opcode opcode, uint64_t
 
 bool driver_owns(const struct driver *driver, enum object_kind kind, uint64_t number)
 {
-	const struct object *object = object_find(driver->firmware.device, kind, number);
+	const struct object *object = object_find(driver->firmware.fabric, kind, number);
 
 	return object && object->owner == driver->firmware.owner;
 }

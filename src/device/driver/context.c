@@ -2,6 +2,7 @@
 /* Making a context, and what the driver tells the library about it. */
 #include <unistd.h>
 
+#include "device/driver/channels.h"
 #include "device/driver/request.h"
 
 /* Whether a *_ts_format field offers real time, alone or beside the free-running clock. */
@@ -108,6 +109,19 @@ static int set_up(const struct driver *driver, const struct mlx5_ib_alloc_uconte
 	return context->uar_objects ? 0 : uars_make_pool(driver, wanted);
 }
 
+/* The first is also the one for objects that name none. */
+static int open_async_events(const struct driver *driver)
+{
+	struct channel *channel;
+	int fd = channel_open(driver, CHANNEL_ASYNC, &channel);
+
+	if (fd >= 0 && !driver->context->async_channel) {
+		driver->context->async_channel = channel->object.number;
+		channel->object.uses++;
+	}
+	return fd;
+}
+
 /* With `async_fd`, this also opens the file for asynchronous events. */
 static int make_context(struct request *request, int *async_fd)
 {
@@ -119,10 +133,14 @@ static int make_context(struct request *request, int *async_fd)
 	if (driver->context->created)
 		return -EINVAL;
 	code = check_wanted(driver, request->vendor_in, &wanted) ?: set_up(driver, &wanted);
-	if (!code && async_fd)
-		code = request_event_file(async_fd);
+	if (!code && async_fd) {
+		*async_fd = open_async_events(driver);
+		code = MIN(*async_fd, 0);
+	}
 	if (code) {
-		objects_release(driver->firmware.device, driver->firmware.owner);
+		driver_destroy(driver, OP_DESTROY_UCTX, driver->context->devx_uid);
+		for (uint16_t page = 0; page < driver->context->static_pages; page++)
+			driver_destroy(driver, OP_DEALLOC_UAR, driver->context->uars[page]);
 		memset(driver->context, 0, sizeof(*driver->context));
 		return code;
 	}
@@ -177,11 +195,10 @@ static int query_context(struct request *request)
 
 static int alloc_async_events(struct request *request)
 {
-	int fd, code = request_event_file(&fd);
+	int fd = open_async_events(&request->driver);
 
-	if (!code)
-		request_attr(request, UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE)->data = (uint64_t)fd;
-	return code;
+	request_attr(request, UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE)->data = (uint64_t)fd;
+	return MIN(fd, 0);
 }
 
 #define CORE_RULES                                                       \
@@ -193,26 +210,26 @@ const struct ioctl_method context_methods[] = {
 	  UVERBS_METHOD_GET_CONTEXT,
 	  get_context_method,
 	  KERNEL_GET_CONTEXT_IOCTL,
-	  true,
+	  NEEDS_NOTHING,
 	  { CORE_RULES, RULE_VENDOR } },
 	{ UVERBS_OBJECT_DEVICE,
 	  UVERBS_METHOD_QUERY_CONTEXT,
 	  query_context,
 	  KERNEL_QUERY_CONTEXT,
-	  false,
+	  NEEDS_CONTEXT,
 	  { CORE_RULES, RULE_OUT(MLX5_IB_ATTR_QUERY_CONTEXT_RESP_UCTX,
 				 sizeof(struct mlx5_ib_alloc_ucontext_resp), UINT16_MAX, true) } },
 	{ UVERBS_OBJECT_ASYNC_EVENT,
 	  UVERBS_METHOD_ASYNC_EVENT_ALLOC,
 	  alloc_async_events,
 	  KERNEL_GET_CONTEXT_IOCTL,
-	  false,
+	  NEEDS_CONTEXT,
 	  { RULE_OBJECT(UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE) } },
 	{ 0 },
 };
 
 const struct write_command context_commands[] = {
 	{ IB_USER_VERBS_CMD_GET_CONTEXT, get_context_command, sizeof(struct ib_uverbs_get_context),
-	  sizeof(struct ib_uverbs_get_context_resp), true },
+	  sizeof(struct ib_uverbs_get_context_resp), NEEDS_NOTHING },
 	{ 0 },
 };

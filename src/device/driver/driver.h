@@ -19,11 +19,38 @@ struct fabric_device *driver_find_node(const struct fabric *fabric, uint64_t fil
 /* The node's major and minor number. */
 dev_t driver_node_number(const struct fabric_device *device);
 
-/* The file operations of a node. `fd` is a descriptor of the file that stands for it. */
+/* `fd` is a descriptor of the file that stands for the device's node. */
 int driver_open(const struct fabric *fabric, struct fabric_device *device, int fd);
-int driver_ioctl(const struct fabric *fabric, struct fabric_device *device, int fd, void *argument);
-int driver_write(const struct fabric *fabric, struct fabric_device *device, int fd,
-		 const void *buffer, size_t length);
+
+/* To be called when a node's descriptor has been closed; with NULL, one of rdma_cm's. */
+void driver_closed(const struct fabric *fabric, struct fabric_device *device);
+
+struct open_node {
+	const struct fabric *fabric;
+	struct fabric_device *device;
+	int fd;
+	/* If set, it hears of each new CQ and QP, by the program's own name for it. */
+	void (*made_queue)(int fd, bool is_qp, uint64_t user_handle);
+};
+
+int driver_ioctl(const struct open_node *node, void *argument);
+int driver_write(const struct open_node *node, const void *buffer, size_t length);
+
+/* rdma_cm's node. Opening it returns a descriptor. */
+int driver_open_cm(const struct fabric *fabric);
+bool driver_is_cm(const struct fabric *fabric, int fd);
+int driver_write_cm(const struct fabric *fabric, int fd, const void *buffer, size_t length);
+
+/* Runs the engine for the queues behind a handle. */
+void driver_ring(const struct fabric *fabric, uint32_t handle);
+/* The same for a store of 8 bytes into a UAR. With NULL, all of the process's queues are tried. */
+void driver_doorbell(const struct fabric *fabric, uint32_t offset, const uint8_t *data);
+/* For a thread with time to spare: runs the retries that are due. */
+void driver_idle(const struct fabric *fabric);
+bool driver_has_failed_qps(void);
+
+/* Brings the clock's pages up to date, through a descriptor of the device's node. */
+void driver_set_clock(const struct fabric *fabric, struct fabric_device *device, int fd);
 
 struct mapping {
 	size_t length;

@@ -149,10 +149,84 @@ static int load_ethernet(const struct driver *driver, struct error *error)
 	return 0;
 }
 
+static int tell_firmware(const struct driver *driver, struct error *error)
+{
+	for (uint32_t index = 0; index < usable_slots(driver); index++) {
+		const struct gid_slot *slot = driver_gid(driver, 1, index);
+		uint8_t in[ROCE_ADDRESS_SIZE] = { 0 }, out[CMD_HEADER_SIZE];
+		int code;
+
+		if (!slot)
+			continue;
+		bits_set(in, CMD_OPCODE, OP_SET_ROCE_ADDRESS);
+		bits_set(in, ROCE_ADDRESS_INDEX, index);
+		memcpy(in + ROCE_ADDRESS_GID, slot->address, sizeof(slot->address));
+		bits_set(in, ROCE_ADDRESS_MAC, driver->state->mac);
+		bits_set(in, ROCE_ADDRESS_VERSION,
+			 slot->type == IB_UVERBS_GID_TYPE_ROCE_V2 ? ROCE_VERSION_2 :
+								    ROCE_VERSION_1);
+		code = driver_execute(driver, in, sizeof(in), out, sizeof(out));
+		if (code)
+			return fail(error, code, "the driver cannot set the GIDs: %s",
+				    strerror(-code));
+	}
+	return 0;
+}
+
+/* In place of ARP and neighbour discovery. Several ports may share an interface's address. */
+static int find_mac(const struct driver *driver, struct gid_slot gid, uint64_t *mac)
+{
+	const struct fabric_segment *shared = driver->firmware.fabric->shared;
+
+	*mac = driver->state->mac;
+	if (gid_is_multicast(gid.address)) {
+		*mac = gid_is_ipv4(gid.address) ?
+			       0x01005e000000 | bits_get(gid.address, BITS(105, 23)) :
+			       0x333300000000 | bits_get(gid.address, BITS(96, 32));
+		return 0;
+	}
+	if (port_find_gid(driver->firmware.device, 1, &gid) >= 0)
+		return 0;
+	for (uint32_t slot = 0; slot < shared->slot_end; slot++) {
+		const struct fabric_device *device = &shared->devices[slot];
+
+		*mac = device->driver.mac;
+		if (device->present && device->driver.ethernet &&
+		    port_find_gid(device, 1, &gid) >= 0)
+			return 0;
+	}
+	/* A link-local address has its MAC in it, so Linux asks nobody. */
+	*mac = (bits_get(gid.address, BITS(64, 24)) ^ 0x020000) << 24 |
+	       bits_get(gid.address, BITS(104, 24));
+	return bits_get(gid.address, BITS(0, 64)) == LINK_LOCAL_PREFIX ? 0 : -ETIMEDOUT;
+}
+
+int driver_resolve(const struct driver *driver, uint32_t port, bool global, uint32_t gid_index,
+		   const uint8_t *gid, uint64_t *mac)
+{
+	const struct gid_slot *source;
+	struct gid_slot target;
+
+	*mac = 0;
+	if (!port || port > driver->state->port_count)
+		return -EINVAL;
+	if (!global)
+		return driver->state->ethernet || driver->spec->port.grh_required ? -EINVAL : 0;
+	source = driver_gid(driver, port, gid_index);
+	if (!source || !driver->state->ethernet)
+		return source					   ? 0 :
+		       gid_index < driver_gid_table_length(driver) ? -ENODATA :
+								     -EINVAL;
+	target = *source;
+	memcpy(target.address, gid, sizeof(target.address));
+	return gid_is_ipv4(source->address) == gid_is_ipv4(gid) ? find_mac(driver, target, mac) :
+								  -EINVAL;
+}
+
 int driver_load_gids(const struct driver *driver, struct error *error)
 {
 	if (driver->state->ethernet)
-		return load_ethernet(driver, error);
+		return load_ethernet(driver, error) ?: tell_firmware(driver, error);
 	for (uint32_t port = 1; port <= driver->state->port_count; port++) {
 		int code = load_infiniband(driver, port);
 

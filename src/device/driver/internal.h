@@ -16,6 +16,15 @@ struct driver {
 
 struct driver driver_for(const struct fabric *fabric, struct fabric_device *device, uint32_t owner);
 
+/* For making what several contexts share. */
+struct driver driver_shared(const struct driver *driver);
+
+/* service.c. Takes the fabric's lock, and repairs what a dead holder left. */
+struct engine driver_lock(const struct fabric *fabric);
+struct bus *driver_bus(void);
+/* Makes this process one whose memory the card can reach. This lets go of the lock meanwhile. */
+int driver_join(struct driver *driver);
+
 /* A capability as the driver read it at load. */
 #define CAP(driver, field) fw_get(&(driver)->state->caps, FW_##field)
 #define HAS(self, feature) kernel_has((self)->spec->driver.kernel, KERNEL_##feature)
@@ -34,7 +43,7 @@ int driver_ask(const struct driver *driver, struct command_header in, void *out,
 /* Returns the new object's number. */
 int driver_create(const struct driver *driver, enum cmd_opcode opcode);
 int driver_destroy(const struct driver *driver, enum cmd_opcode opcode, uint64_t number);
-/* Whether the caller made this object. Its number is also its handle. */
+/* Whether the caller made this object. */
 bool driver_owns(const struct driver *driver, enum object_kind kind, uint64_t number);
 int driver_read_page(const struct driver *driver, enum fw_page page, enum fw_mode mode,
 		     struct fw_caps *into);
@@ -59,9 +68,19 @@ const struct gid_slot *driver_gid(const struct driver *driver, uint32_t port, ui
 unsigned int driver_roce_versions(const struct driver *driver);
 int driver_load_gids(const struct driver *driver, struct error *error);
 
-/* node.c */
+/* Checks an address for this port and, on Ethernet, finds the MAC behind its GID. */
+int driver_resolve(const struct driver *driver, uint32_t port, bool global, uint32_t gid_index,
+		   const uint8_t *gid, uint64_t *mac);
+
+/* clock.c */
 bool driver_has_clock_info(const struct driver *driver);
-int driver_make_node(const struct driver *driver, struct error *error);
+bool clock_set(const struct driver *driver, int fd);
+/* Has clocks_advance() set this device's clock from now on. */
+void clock_keep_running(const struct driver *driver);
+void clocks_advance(const struct fabric *fabric, uint64_t now);
+
+/* node.c */
+int driver_make_nodes(const struct driver *driver, struct error *error);
 
 /* sysfs.c */
 int driver_make_sysfs(const struct driver *driver, struct error *error);

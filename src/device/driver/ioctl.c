@@ -16,7 +16,7 @@ static const struct ioctl_method write_methods[] = {
 	  UVERBS_METHOD_INVOKE_WRITE,
 	  invoke_write,
 	  KERNEL_INVOKE_WRITE,
-	  true,
+	  NEEDS_NOTHING,
 	  { RULE_CONST(UVERBS_ATTR_WRITE_CMD), RULE_IN(UVERBS_ATTR_CORE_IN, 4, UINT16_MAX, false),
 	    RULE_OUT(UVERBS_ATTR_CORE_OUT, 0, UINT16_MAX, false), RULE_VENDOR } },
 	{ 0 },
@@ -25,8 +25,10 @@ static const struct ioctl_method write_methods[] = {
 static const struct ioctl_method *find_method(const struct ib_uverbs_ioctl_hdr *header)
 {
 	static const struct ioctl_method *const tables[] = {
-		write_methods, context_methods, query_methods,
-		uar_methods,   devx_methods,	memory_methods,
+		write_methods,	       context_methods,	    query_methods,  uar_methods,
+		devx_methods,	       devx_object_methods, domain_methods, memory_methods,
+		device_memory_methods, cq_methods,	    srq_methods,    qp_methods,
+		flow_methods,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
@@ -49,6 +51,8 @@ static bool is_devx_object(uint16_t object)
  */
 static int refuse_method(const struct ib_uverbs_ioctl_hdr *header)
 {
+	if (header->object_id == UVERBS_OBJECT_COUNTERS)
+		return request_unmodelled("traffic counters");
 	if (!((header->object_id | header->method_id) & UVERBS_ID_NS_MASK))
 		return -EPROTONOSUPPORT;
 	log_unmodelled("mlx5 ioctl method 0x%x of object 0x%x", header->method_id,
@@ -65,7 +69,7 @@ static int check_attr(const struct request *request, const struct ioctl_method *
 		rule++;
 	if (!rule->kind)
 		return attr->flags & UVERBS_ATTR_F_MANDATORY ? -EPROTONOSUPPORT : 0;
-	if (request_attr(request, attr->attr_id) != attr || attr->attr_data.reserved ||
+	if (request_attr(request, attr->attr_id) != attr || attr->attr_data.enum_data.reserved ||
 	    attr->len < rule->min_length || attr->len > rule->max_length)
 		return -EINVAL;
 	if (!attr->data && attr->len > (rule->kind == ATTR_IN ? sizeof(attr->data) : 0))
@@ -89,9 +93,8 @@ static int run_method(struct request *request, const struct ioctl_method *method
 			request->vendor_out = request_out(request, UVERBS_ATTR_UHW_OUT);
 		}
 	}
-	if (!method->makes_context && !request->driver.context->created)
-		return -EINVAL;
-	return method->run(request);
+	request->method = method;
+	return request_prepare(request, method->needs) ?: method->run(request);
 }
 
 static int serve_ioctl(struct request *request, const void *argument)
@@ -124,7 +127,7 @@ static int serve_ioctl(struct request *request, const void *argument)
 	return run_method(request, method);
 }
 
-int driver_ioctl(const struct fabric *fabric, struct fabric_device *device, int fd, void *argument)
+int driver_ioctl(const struct open_node *node, void *argument)
 {
-	return request_serve(fabric, device, fd, serve_ioctl, argument);
+	return request_serve(node, serve_ioctl, argument);
 }

@@ -122,7 +122,7 @@ int driver_load(const struct fabric *fabric, struct fabric_device *device, struc
 		error_set(error, "the driver cannot start the card: %s", strerror(-code));
 	code = code ?: driver_load_gids(&driver, error);
 	code = code ?: driver_make_sysfs(&driver, error);
-	code = code ?: driver_make_node(&driver, error);
+	code = code ?: driver_make_nodes(&driver, error);
 	fabric_unlock(fabric);
 	return code;
 }

@@ -96,8 +96,7 @@ static bool take(const struct exchange *exchange, uint16_t type, void *data, siz
 
 static struct driver driver_at(const struct exchange *exchange, uint32_t index)
 {
-	return driver_for(exchange->fabric, &exchange->fabric->shared->devices[index],
-			  OWNER_KERNEL);
+	return driver_for(exchange->fabric, &exchange->fabric->devices[index], OWNER_KERNEL);
 }
 
 static int take_device(const struct exchange *exchange, struct driver *driver)
@@ -105,7 +104,7 @@ static int take_device(const struct exchange *exchange, struct driver *driver)
 	uint32_t index;
 
 	if (!take(exchange, RDMA_NLDEV_ATTR_DEV_INDEX, &index, sizeof(index)) ||
-	    index >= exchange->fabric->shared->device_count)
+	    index >= exchange->fabric->host->device_count)
 		return -EINVAL;
 	*driver = driver_at(exchange, index);
 	return 0;
@@ -147,7 +146,7 @@ static int get_devices(struct exchange *exchange)
 		put_device(exchange, &driver);
 		return 0;
 	}
-	for (uint32_t index = 0; index < exchange->fabric->shared->device_count; index++) {
+	for (uint32_t index = 0; index < exchange->fabric->host->device_count; index++) {
 		driver = driver_at(exchange, index);
 		put_device(exchange, &driver);
 	}
@@ -207,7 +206,7 @@ static int get_chardev(struct exchange *exchange)
 		return -ENOENT;
 	if (take_device(exchange, &driver))
 		return -EINVAL;
-	node = fabric_node_path(exchange->fabric, driver.firmware.device->index);
+	node = fabric_node_path(exchange->fabric, driver.firmware.device->slot);
 	begin_reply(exchange);
 	PUT(uint32_t, ATTR_UVERBS_DRIVER_ID, RDMA_DRIVER_MLX5);
 	PUT(uint64_t, ATTR_CHARDEV, driver_node_number(driver.firmware.device));

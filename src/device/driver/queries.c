@@ -115,12 +115,28 @@ static int query_gid_table(struct request *request)
 	return 0;
 }
 
+/* All that it can tell is about an e-switch, and none is modelled. */
+static int query_vendor_port(struct request *request)
+{
+	uint64_t port = request_number(request, MLX5_IB_ATTR_QUERY_PORT_PORT_NUM), flags = 0;
+
+	buffer_fill(request_out(request, MLX5_IB_ATTR_QUERY_PORT), &flags, sizeof(flags));
+	return port && port <= request->driver.state->port_count ? 0 : -EINVAL;
+}
+
 const struct ioctl_method query_methods[] = {
+	{ UVERBS_OBJECT_DEVICE,
+	  MLX5_IB_METHOD_QUERY_PORT,
+	  query_vendor_port,
+	  KERNEL_QUERY_PORT_VENDOR,
+	  NEEDS_CONTEXT,
+	  { RULE_IN(MLX5_IB_ATTR_QUERY_PORT_PORT_NUM, 4, 4, true),
+	    RULE_OUT(MLX5_IB_ATTR_QUERY_PORT, 8, UINT16_MAX, true) } },
 	{ UVERBS_OBJECT_DEVICE,
 	  UVERBS_METHOD_QUERY_PORT,
 	  query_port_method,
 	  KERNEL_QUERY_PORT_IOCTL,
-	  false,
+	  NEEDS_CONTEXT,
 	  { RULE_CONST(UVERBS_ATTR_QUERY_PORT_PORT_NUM),
 	    RULE_OUT(UVERBS_ATTR_QUERY_PORT_RESP, offsetofend(struct port_reply, reserved),
 		     UINT16_MAX, true) } },
@@ -128,7 +144,7 @@ const struct ioctl_method query_methods[] = {
 	  UVERBS_METHOD_QUERY_GID_ENTRY,
 	  query_gid_entry,
 	  KERNEL_GID_IOCTLS,
-	  false,
+	  NEEDS_CONTEXT,
 	  { RULE_CONST(UVERBS_ATTR_QUERY_GID_ENTRY_PORT),
 	    RULE_CONST(UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX),
 	    RULE_FLAGS(UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS, true),
@@ -138,7 +154,7 @@ const struct ioctl_method query_methods[] = {
 	  UVERBS_METHOD_QUERY_GID_TABLE,
 	  query_gid_table,
 	  KERNEL_GID_IOCTLS,
-	  false,
+	  NEEDS_CONTEXT,
 	  { RULE_CONST(UVERBS_ATTR_QUERY_GID_TABLE_ENTRY_SIZE),
 	    RULE_FLAGS(UVERBS_ATTR_QUERY_GID_TABLE_FLAGS, false),
 	    RULE_OUT(UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES, 0, UINT16_MAX, true),
@@ -148,11 +164,11 @@ const struct ioctl_method query_methods[] = {
 
 const struct write_command query_commands[] = {
 	{ IB_USER_VERBS_CMD_QUERY_DEVICE, query_device, sizeof(struct ib_uverbs_query_device),
-	  sizeof(struct ib_uverbs_query_device_resp), false },
+	  sizeof(struct ib_uverbs_query_device_resp), NEEDS_CONTEXT },
 	{ IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_QUERY_DEVICE, query_device_ex,
 	  sizeof(struct ib_uverbs_ex_query_device), sizeof(struct ib_uverbs_ex_query_device_resp),
-	  false },
+	  NEEDS_CONTEXT },
 	{ IB_USER_VERBS_CMD_QUERY_PORT, query_port_command, sizeof(struct ib_uverbs_query_port),
-	  sizeof(struct ib_uverbs_query_port_resp), false },
+	  sizeof(struct ib_uverbs_query_port_resp), NEEDS_CONTEXT },
 	{ 0 },
 };

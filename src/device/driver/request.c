@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The program's buffers, and the open file that a request came through. */
-#include "device/driver/request.h"
-
-#include <sys/eventfd.h>
+#include "abi/verbs.h"
+#include "device/driver/handles.h"
+#include "util/log.h"
 
 void buffer_put(struct buffer buffer, const void *data, size_t size)
 {
@@ -74,24 +74,67 @@ uint64_t request_number(const struct request *request, uint16_t id)
 	return narrow;
 }
 
-int request_event_file(int *fd)
+int request_unmodelled(const char *what)
 {
-	*fd = eventfd(0, EFD_CLOEXEC);
-	return *fd < 0 ? -errno : 0;
+	log_unmodelled("%s", what);
+	return -EOPNOTSUPP;
 }
 
-int request_serve(const struct fabric *fabric, struct fabric_device *device, int fd,
+int request_destroy(struct request *request)
+{
+	uint32_t number;
+
+	if (!request->command)
+		return handle_destroy_number(request, request->method->destroys,
+					     request_number(request, request->method->rules[0].id));
+	buffer_take(request->in, &number, sizeof(number));
+	return handle_destroy_number(request, request->command->destroys, number);
+}
+
+int request_prepare(struct request *request, enum needs needs)
+{
+	if (needs != NEEDS_NOTHING && !request->driver.context->created)
+		return -EINVAL;
+	return needs == NEEDS_PROCESS ? driver_join(&request->driver) : 0;
+}
+
+static void finish(const struct open_node *node, const struct request *request, int code)
+{
+	struct handle *made = request->made;
+
+	if (made && code)
+		handle_destroy(&request->driver, made);
+	else if (made && node->made_queue && (made->type == HANDLE_CQ || made->type == HANDLE_QP) &&
+		 made->part_count)
+		node->made_queue(node->fd,
+				 made->type == HANDLE_QP && made->qp.type != IBV_QPT_XRC_RECV,
+				 made->user_handle);
+	if (!code || code == -EPROTONOSUPPORT || !log_wants("commands"))
+		return;
+	if (request->command)
+		log_line("%s: ibv_%s is refused: %s", request->driver.spec->device.name,
+			 request_verb(request->command->id), strerrordesc_np(-code));
+	else if (request->method)
+		log_line("%s: uverbs method 0x%x of object 0x%x is refused: %s",
+			 request->driver.spec->device.name, request->method->id,
+			 request->method->object, strerrordesc_np(-code));
+}
+
+int request_serve(const struct open_node *node,
 		  int (*run)(struct request *request, const void *data), const void *data)
 {
 	int code;
 
-	fabric_lock(fabric);
-	code = owner_of(fabric, device, fd);
-	if (code > 0)
-		code = run(&(struct request){ .driver =
-						      driver_for(fabric, device, (uint32_t)code) },
-			   data);
-	fabric_unlock(fabric);
+	driver_lock(node->fabric);
+	code = owner_of(node->fabric, node->device, node->fd);
+	if (code > 0) {
+		struct request request = { driver_for(node->fabric, node->device, (uint32_t)code),
+					   .fd = node->fd };
+
+		code = run(&request, data);
+		finish(node, &request, code);
+	}
+	fabric_unlock(node->fabric);
 	return code;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "abi/cm.h"
 #include "abi/link.h"
 #include "abi/verbs.h"
 #include "device/driver/internal.h"
@@ -124,6 +125,9 @@ static void add_uverbs(struct sysfs *sysfs)
 	tree_enter(tree, SYSFS_UVERBS);
 	tree_file(tree, "abi_version", "%d", IB_USER_VERBS_ABI_VERSION);
 	tree_symlink(tree, name, "../../%s/infiniband_verbs/%s", sysfs->function, name);
+	tree_enter(tree, SYSFS_RDMA_CM);
+	tree_file(tree, "abi_version", "%d", RDMA_USER_CM_ABI_VERSION);
+	tree_file(tree, "dev", "%d:%d", CM_MAJOR, CM_MINOR);
 	tree_enter(tree, DEVICE_NODES);
 }
 

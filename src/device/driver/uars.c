@@ -5,7 +5,6 @@
  */
 #include <unistd.h>
 
-#include "abi/queues.h"
 #include "device/driver/request.h"
 
 int uars_make_pool(const struct driver *driver, const struct mlx5_ib_alloc_ucontext_req_v2 *wanted)
@@ -35,6 +34,14 @@ int uars_make_pool(const struct driver *driver, const struct mlx5_ib_alloc_ucont
 	return 0;
 }
 
+bool uars_may_grow(const struct driver *driver)
+{
+	/* Enough for libmlx5's QPs, which take theirs in the same way. */
+	enum { BROKEN_AFTER = 12 };
+
+	return !driver->spec->broken.dynamic_bfregs || driver->context->uar_count++ < BROKEN_AFTER;
+}
+
 /* An object's handle is the UAR's number, which also places its page in the node's file. */
 static int alloc_uar(struct request *request)
 {
@@ -46,7 +53,7 @@ static int alloc_uar(struct request *request)
 	if (type != MLX5_IB_UAPI_UAR_ALLOC_TYPE_NC &&
 	    (type != MLX5_IB_UAPI_UAR_ALLOC_TYPE_BF || !driver->state->write_combining))
 		return -EOPNOTSUPP;
-	uar = driver_create(driver, OP_ALLOC_UAR);
+	uar = uars_may_grow(driver) ? driver_create(driver, OP_ALLOC_UAR) : -EINVAL;
 	if (uar < 0)
 		return uar;
 	offset = (mlx5_mmap_page(MLX5_MMAP_FIRST_OBJECT) + (uint32_t)uar) * length;
@@ -89,7 +96,7 @@ const struct ioctl_method uar_methods[] = {
 	  MLX5_IB_METHOD_UAR_OBJ_ALLOC,
 	  alloc_uar,
 	  KERNEL_UAR_OBJECTS,
-	  false,
+	  NEEDS_CONTEXT,
 	  { RULE_OBJECT(MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE),
 	    RULE_CONST(MLX5_IB_ATTR_UAR_OBJ_ALLOC_TYPE),
 	    RULE_OUT(MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, 8, 8, true),
@@ -99,13 +106,13 @@ const struct ioctl_method uar_methods[] = {
 	  MLX5_IB_METHOD_UAR_OBJ_DESTROY,
 	  destroy_uar,
 	  KERNEL_UAR_OBJECTS,
-	  false,
+	  NEEDS_CONTEXT,
 	  { RULE_OBJECT(MLX5_IB_ATTR_UAR_OBJ_DESTROY_HANDLE) } },
 	{ MLX5_IB_OBJECT_DEVX,
 	  MLX5_IB_METHOD_DEVX_QUERY_UAR,
 	  query_uar,
 	  KERNEL_DEVX,
-	  false,
+	  NEEDS_CONTEXT,
 	  { RULE_IN(MLX5_IB_ATTR_DEVX_QUERY_UAR_USER_IDX, 4, 4, true),
 	    RULE_OUT(MLX5_IB_ATTR_DEVX_QUERY_UAR_DEV_IDX, 4, 4, true) } },
 	{ 0 },

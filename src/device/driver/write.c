@@ -5,8 +5,10 @@
 
 static const struct write_command *find_command(uint32_t id)
 {
-	static const struct write_command *const tables[] = { context_commands, query_commands,
-							      memory_commands };
+	static const struct write_command *const tables[] = {
+		context_commands, query_commands, domain_commands,   memory_commands, cq_commands,
+		srq_commands,	  qp_commands,	  qp_state_commands, wq_commands,     flow_commands
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		for (const struct write_command *command = tables[i]; command->run; command++)
@@ -15,26 +17,59 @@ static const struct write_command *find_command(uint32_t id)
 	return NULL;
 }
 
-static int refuse_command(uint32_t id)
+const char *request_verb(uint32_t id)
 {
-#define VERB(name, verb) [IB_USER_VERBS_CMD_##name] = "ibv_" #verb
+#define VERB(name, verb) [IB_USER_VERBS_##name] = #verb
 	static const char *const verbs[] = {
-		VERB(CREATE_AH, create_ah),	  VERB(REG_MR, reg_mr),
-		VERB(ALLOC_MW, alloc_mw),	  VERB(CREATE_COMP_CHANNEL, create_comp_channel),
-		VERB(CREATE_CQ, create_cq),	  VERB(CREATE_QP, create_qp),
-		VERB(CREATE_SRQ, create_srq),	  VERB(OPEN_XRCD, open_xrcd),
-		VERB(CREATE_XSRQ, create_srq_ex),
+		VERB(CMD_GET_CONTEXT, open_device),
+		VERB(CMD_QUERY_DEVICE, query_device),
+		VERB(CMD_QUERY_PORT, query_port),
+		VERB(CMD_ALLOC_PD, alloc_pd),
+		VERB(CMD_DEALLOC_PD, dealloc_pd),
+		VERB(CMD_CREATE_AH, create_ah),
+		VERB(CMD_DESTROY_AH, destroy_ah),
+		VERB(CMD_REG_MR, reg_mr),
+		VERB(CMD_REREG_MR, rereg_mr),
+		VERB(CMD_DEREG_MR, dereg_mr),
+		VERB(CMD_ALLOC_MW, alloc_mw),
+		VERB(CMD_DEALLOC_MW, dealloc_mw),
+		VERB(CMD_CREATE_COMP_CHANNEL, create_comp_channel),
+		VERB(CMD_CREATE_CQ, create_cq),
+		VERB(CMD_RESIZE_CQ, resize_cq),
+		VERB(CMD_DESTROY_CQ, destroy_cq),
+		VERB(CMD_CREATE_QP, create_qp),
+		VERB(CMD_QUERY_QP, query_qp),
+		VERB(CMD_MODIFY_QP, modify_qp),
+		VERB(CMD_DESTROY_QP, destroy_qp),
+		VERB(CMD_ATTACH_MCAST, attach_mcast),
+		VERB(CMD_DETACH_MCAST, detach_mcast),
+		VERB(CMD_CREATE_SRQ, create_srq),
+		VERB(CMD_MODIFY_SRQ, modify_srq),
+		VERB(CMD_QUERY_SRQ, query_srq),
+		VERB(CMD_DESTROY_SRQ, destroy_srq),
+		VERB(CMD_OPEN_XRCD, open_xrcd),
+		VERB(CMD_CLOSE_XRCD, close_xrcd),
+		VERB(CMD_CREATE_XSRQ, create_srq_ex),
+		VERB(CMD_OPEN_QP, open_qp),
+		VERB(EX_CMD_CREATE_FLOW, create_flow),
+		VERB(EX_CMD_DESTROY_FLOW, destroy_flow),
+		VERB(EX_CMD_CREATE_WQ, create_wq),
+		VERB(EX_CMD_MODIFY_WQ, modify_wq),
+		VERB(EX_CMD_DESTROY_WQ, destroy_wq),
+		VERB(EX_CMD_CREATE_RWQ_IND_TBL, create_rwq_ind_table),
+		VERB(EX_CMD_DESTROY_RWQ_IND_TBL, destroy_rwq_ind_table),
+		VERB(EX_CMD_MODIFY_CQ, modify_cq),
 	};
 #undef VERB
-	uint32_t number = id & IB_USER_VERBS_CMD_COMMAND_MASK;
 
+	return verbs[id & IB_USER_VERBS_CMD_COMMAND_MASK];
+}
+
+static int refuse_command(uint32_t id)
+{
 	if (id & ~(IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_CMD_COMMAND_MASK))
 		return -EINVAL;
-	if (number < ARRAY_SIZE(verbs) && verbs[number])
-		log_unmodelled("%s; the software device answers queries and moves no data",
-			       verbs[number]);
-	else
-		log_unmodelled("uverbs command 0x%x", id);
+	log_unmodelled("uverbs command 0x%x", id);
 	return -EOPNOTSUPP;
 }
 
@@ -50,9 +85,8 @@ int request_run_command(struct request *request, uint32_t id)
 		return -ENOSPC;
 	if (!buffer_is_zero(request->in, command->in_size))
 		return -EOPNOTSUPP;
-	if (!command->makes_context && !request->driver.context->created)
-		return -EINVAL;
-	return command->run(request);
+	request->command = command;
+	return request_prepare(request, command->needs) ?: command->run(request);
 }
 
 /* Cuts one buffer in two: the kernel's struct, and the vendor's part behind it. */
@@ -127,9 +161,8 @@ static int serve_write(struct request *request, const void *data)
 	return code ?: request_run_command(request, header.command);
 }
 
-int driver_write(const struct fabric *fabric, struct fabric_device *device, int fd,
-		 const void *buffer, size_t length)
+int driver_write(const struct open_node *node, const void *buffer, size_t length)
 {
-	return request_serve(fabric, device, fd, serve_write,
+	return request_serve(node, serve_write,
 			     &(struct buffer){ .data = (void *)buffer, .length = length });
 }

@@ -1,32 +1,96 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The engine: it reads work requests and writes completions and events.
+ * The engine: it runs work requests, and writes completions and events.
  *
- * It carries no traffic. It completes what a driver needs to come up (no-ops, and changes to
- * memory keys), drops the frames of an Ethernet interface, and fails every RDMA operation. The
- * caller holds the fabric's lock.
+ * It has no thread of its own. Whoever rings a doorbell plays both ends of the wire, with the
+ * fabric's lock held. A request that must wait for its peer stays at the head of its queue.
  */
 #pragma once
 
 #include "device/fabric/objects.h"
 
-/* The engine's only way to memory and to the CPU. Each access is all or nothing. */
+/* An atomic operation on 4 or 8 bytes. */
+struct atomic {
+	uint8_t size;
+	bool compares;
+	uint64_t operand;
+	uint64_t mask; /* the bits to swap, or those that end a field and take no carry */
+	uint64_t compare, compare_mask;
+};
+
+uint64_t atomic_apply(const struct atomic *atomic, uint64_t old);
+
+enum copy_result { COPY_DONE, COPY_BAD_SOURCE, COPY_BAD_TARGET };
+
+/* The engine's only way to memory and to the CPU. A write's last byte arrives last. */
 struct bus {
-	bool (*read)(struct bus *bus, uint64_t address, void *data, size_t length);
-	bool (*write)(struct bus *bus, uint64_t address, const void *data, size_t length);
+	/* For rings and doorbell records. */
+	bool (*read)(struct bus *bus, struct location from, void *data, size_t length);
+	bool (*write)(struct bus *bus, struct location to, const void *data, size_t length);
+	/* A guest has only this besides. It moves no data, and takes its events from an EQ. */
 	void (*interrupt)(struct bus *bus, uint32_t vector);
+
+	enum copy_result (*copy)(struct bus *bus, struct location to, struct location from,
+				 size_t length);
+	/* As one step for the CPU too. */
+	bool (*atomic)(struct bus *bus, struct location at, const struct atomic *atomic,
+		       uint64_t *old);
+	bool (*alive)(struct bus *bus, uint32_t space);
+	void (*event)(struct bus *bus, const struct object *object, enum event event);
+	/* Has engine_retry() called for that space, by that time. */
+	void (*wake)(struct bus *bus, uint32_t space, uint64_t time);
 };
 
 struct engine {
-	struct fabric_device *device;
+	const struct fabric *fabric;
 	struct bus *bus;
 };
 
-/* A write of 8 bytes into a UAR page. */
-void engine_uar_write(const struct engine *engine, uint32_t offset, const uint8_t *data);
+/* doorbells.c: a write of 8 bytes into a UAR page. False if it names no queue. Only a guest
+ * gives `device`, for its test of write-combining. */
+bool engine_uar_write(const struct engine *engine, struct fabric_device *device, uint32_t offset,
+		      const uint8_t *data);
+
+/* Each does what the queue's doorbell record asks for. True if that was anything new. */
+bool engine_run_qp(const struct engine *engine, struct qp *qp);
+bool engine_run_cq(const struct engine *engine, struct cq *cq);
+
+/* Tries again the requests of one space whose time has come, and returns the next such time. */
+uint64_t engine_retry(const struct engine *engine, uint32_t space);
+
+/* Finishes the completion that a process was writing when it died. */
+void engine_recover(const struct engine *engine);
+
+/* For the firmware. */
+void engine_fail_qp(const struct engine *engine, struct qp *qp);
+void engine_event(const struct engine *engine, const struct object *object, enum event event);
+/* Ends the old ring with an entry that says so. False if the new one is too small. */
+bool engine_end_ring(const struct engine *engine, struct cq *cq, uint8_t new_log_size);
 
 /* The EQ that takes the completions of commands, or 0 while the driver polls for them. */
 uint32_t engine_command_eq(const struct engine *engine);
 
 /* Tells the driver that these command slots are done, if that EQ is still there. */
 void engine_command_event(const struct engine *engine, uint32_t eq, uint32_t slots);
+
+/* The card's free-running clock. */
+uint64_t engine_cycles(const struct fabric_device *device, uint64_t now);
+
+/* paths.c. Ports count from 1. */
+uint16_t port_lid(const struct fabric_device *device, uint32_t port);
+struct gid_slot port_gid(const struct fabric_device *device, uint32_t port, uint32_t index);
+/* The index of a GID, or -1. */
+int port_find_gid(const struct fabric_device *device, uint32_t port, const struct gid_slot *gid);
+
+static inline bool gid_is_ipv4(const uint8_t *gid)
+{
+	return !memcmp(gid, (const uint8_t[12]){ [10] = 0xff, [11] = 0xff }, 12);
+}
+
+static inline bool gid_is_multicast(const uint8_t *gid)
+{
+	return gid_is_ipv4(gid) ? gid[12] >> 4 == 0xe : gid[0] == 0xff;
+}
+
+#define QPC(qp, field) bits_get((qp)->context, QPC_##field)
+#define CARD_CAP(device, field) fw_get(&(device)->firmware.current, FW_##field)

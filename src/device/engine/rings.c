@@ -1,58 +1,45 @@
 /* SPDX-License-Identifier: MIT */
 /* Event queues and completion queues. */
-#include "device/engine/rings.h"
-
 #include <stdatomic.h>
+#include <time.h>
 
+#include "device/engine/internal.h"
 #include "util/log.h"
 
-bool ring_address(const struct queue *queue, uint32_t index, uint64_t *address)
+struct location ring_place(const struct engine *engine, const struct object *object,
+			   const struct ring *ring, uint32_t index)
 {
-	/* Of a 128-byte completion, the second half is the one that counts. */
-	uint64_t offset = queue->start +
-			  ((index & (BIT(queue->log_size) - 1)) + 1) * queue->stride -
-			  QUEUE_ENTRY_SIZE;
-	uint64_t page = offset >> queue->log_page_size;
+	uint64_t offset = (index & (BIT(ring->log_size) - 1)) << ring->log_stride;
+	const uint8_t *page;
 
-	if (page >= queue->page_count) {
-		log_unmodelled("a queue of more than %d pages, or one without pages",
-			       QUEUE_MAX_PAGES);
-		return false;
-	}
-	*address = queue->pages[page] + (offset & (BIT(queue->log_page_size) - 1));
-	return true;
+	offset += ring->base;
+	if (!object->list)
+		return (struct location){ object->space, offset };
+	page = list_at(engine->fabric, object, (offset >> ring->log_page_size) * sizeof(uint64_t));
+	if (!page)
+		return (struct location){ SPACE_GONE };
+	return (struct location){ object->space,
+				  bits_get(page, BITS(0, 64)) +
+					  (offset & (BIT(ring->log_page_size) - 1)) };
 }
 
-static bool produce(const struct engine *engine, struct queue *queue, uint8_t *entry)
+static void interrupt(const struct engine *engine, struct eq *eq, uint8_t *entry)
 {
-	const size_t last = QUEUE_ENTRY_SIZE - 1;
 	struct bus *bus = engine->bus;
-	uint64_t address;
 
-	bits_set(entry, ENTRY_OWNER, (uint64_t)queue->counter >> queue->log_size);
-	if (!ring_address(queue, queue->counter, &address) ||
-	    !bus->write(bus, address, entry, last))
-		return false;
-	/* The driver may be polling: the byte with the owner bit must come last. */
-	atomic_thread_fence(memory_order_release);
-	queue->counter++;
-	return bus->write(bus, address + last, entry + last, 1);
-}
-
-static void raise_event(const struct engine *engine, struct queue *eq, uint8_t *entry)
-{
-	if (eq && produce(engine, eq, entry))
-		engine->bus->interrupt(engine->bus, eq->target);
+	if (!eq)
+		return;
+	bits_set(entry, ENTRY_OWNER, (uint64_t)eq->counter >> eq->ring.log_size);
+	if (bus->write(bus, ring_place(engine, &eq->object, &eq->ring, eq->counter++), entry,
+		       QUEUE_ENTRY_SIZE))
+		bus->interrupt(bus, eq->vector);
 }
 
 uint32_t engine_command_eq(const struct engine *engine)
 {
-	for (uint32_t number = 0; number < engine->device->pools[OBJECT_EQ].end; number++) {
-		const struct queue *eq = queue_find(engine->device, OBJECT_EQ, number);
-
-		if (eq && eq->events & BIT(EVENT_COMMAND))
-			return number;
-	}
+	FOR_EACH(engine->fabric, EQ, eq)
+		if (eq->events & BIT(EVENT_COMMAND))
+			return eq->object.number;
 	return 0;
 }
 
@@ -62,34 +49,194 @@ void engine_command_event(const struct engine *engine, uint32_t eq, uint32_t slo
 
 	bits_set(entry, EQE_TYPE, EVENT_COMMAND);
 	bits_set(entry, EQE_COMMAND_SLOTS, slots);
-	raise_event(engine, queue_find(engine->device, OBJECT_EQ, eq), entry);
+	interrupt(engine, FIND(engine->fabric, EQ, eq), entry);
 }
 
-static void notify(const struct engine *engine, struct queue *cq, uint32_t number)
+void engine_event(const struct engine *engine, const struct object *object, enum event event)
 {
 	uint8_t entry[QUEUE_ENTRY_SIZE] = { 0 };
 
-	cq->armed = false;
-	bits_set(entry, EQE_TYPE, EVENT_COMPLETION);
-	bits_set(entry, EQE_CQ, number);
-	raise_event(engine, queue_find(engine->device, OBJECT_EQ, cq->target), entry);
+	if (engine->bus->event) {
+		engine->bus->event(engine->bus, object, event);
+	} else if (event == EVENT_COMPLETION) {
+		const struct cq *cq = (const struct cq *)object;
+
+		bits_set(entry, EQE_OBJECT, object->number);
+		interrupt(engine, FIND(engine->fabric, EQ, bits_get(cq->context, CQC_EQ)), entry);
+	}
 }
 
-void ring_complete(const struct engine *engine, uint32_t number, uint8_t *entry)
+uint64_t engine_cycles(const struct fabric_device *device, uint64_t now)
 {
-	struct queue *cq = queue_find(engine->device, OBJECT_CQ, number);
+	uint64_t khz = CARD_CAP(device, general_device_frequency_khz);
 
-	if (cq && produce(engine, cq, entry) && cq->armed)
-		notify(engine, cq, number);
+	return now / NS_PER_MS * khz + now % NS_PER_MS * khz / NS_PER_MS;
 }
 
-void ring_arm(const struct engine *engine, uint32_t number, uint32_t consumer)
+static uint64_t timestamp(const struct engine *engine, const struct qp *qp)
 {
-	struct queue *cq = queue_find(engine->device, OBJECT_CQ, number);
+	struct timespec now;
 
+	if (QPC(qp, TIME_FORMAT) != TIME_REAL)
+		return engine_cycles(object_device(engine->fabric, &qp->object), fabric_now());
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec;
+}
+
+/* Raises the event that the CQ is armed for, if the program has not seen all that it waits for. */
+static void notify(const struct engine *engine, struct cq *cq)
+{
+	uint32_t latest = cq->arm_request & ARM_SOLICITED ? cq->solicited : cq->counter;
+	uint32_t ahead = (latest - cq->arm_request) & ARM_CONSUMER;
+
+	if (cq->armed && ahead && ahead <= ((cq->counter - cq->arm_request) & ARM_CONSUMER)) {
+		engine_event(engine, &cq->object, EVENT_COMPLETION);
+		cq->armed = false;
+	}
+}
+
+static bool read_record(const struct engine *engine, struct cq *cq, uint8_t *record)
+{
+	if (!engine->bus->read(engine->bus, (struct location){ cq->object.space, cq->doorbell },
+			       record, DOORBELL_RECORD_SIZE))
+		return false;
+	cq->consumer = (uint32_t)bits_get(record, DOORBELL_CONSUMER);
+	return true;
+}
+
+/* A request holds a sequence number, so a new one differs from the last. */
+bool engine_run_cq(const struct engine *engine, struct cq *cq)
+{
+	uint8_t record[DOORBELL_RECORD_SIZE];
+
+	if (!read_record(engine, cq, record) || bits_get(record, DOORBELL_ARM) == cq->arm_request)
+		return false;
+	cq->arm_request = (uint32_t)bits_get(record, DOORBELL_ARM);
+	cq->armed = true;
+	notify(engine, cq);
+	return true;
+}
+
+static uint32_t unread(const struct cq *cq)
+{
+	return (cq->counter - cq->consumer) & ARM_CONSUMER;
+}
+
+static bool has_room(const struct engine *engine, struct cq *cq)
+{
+	uint8_t record[DOORBELL_RECORD_SIZE];
+
+	if (cq->failed)
+		return false;
+	if (unread(cq) < BIT(cq->ring.log_size) || bits_get(cq->context, CQC_IGNORE_OVERRUN) ||
+	    !read_record(engine, cq, record) || unread(cq) < BIT(cq->ring.log_size))
+		return true;
+	if (log_wants("wqes"))
+		log_line("CQ 0x%x: overrun: all its %llu entries are unread", cq->object.number,
+			 BIT(cq->ring.log_size));
+	cq->failed = true;
+	engine_event(engine, &cq->object, EVENT_CQ_ERROR);
+	return false;
+}
+
+/* Each step can be done twice. */
+static void commit(const struct engine *engine, const struct pending *pending)
+{
+	const uint8_t *entry = pending->entry + QUEUE_ENTRY_SIZE;
+	struct cq *cq = FIND(engine->fabric, CQ, pending->cq);
+	size_t size = QUEUE_ENTRY_SIZE;
+	struct location place;
+
+	if (pending->cursor_offset)
+		memcpy((char *)engine->fabric->shared + pending->cursor_offset, &pending->cursor,
+		       sizeof(pending->cursor));
 	if (!cq)
 		return;
-	cq->armed = true;
-	if ((cq->counter & bits_max(CQ_ARM_CONSUMER)) != consumer)
-		notify(engine, cq, number);
+	if (bits_get(entry, CQE_SCATTER) == SCATTER_64)
+		size *= 2;
+	place = ring_place(engine, &cq->object, &cq->ring,
+			   bits_get(cq->context, CQC_COLLAPSED) ? 0 : pending->counter);
+	place.address += BIT(cq->ring.log_stride) - size;
+	engine->bus->write(engine->bus, place, entry + QUEUE_ENTRY_SIZE - size, size);
+	cq->counter = pending->counter + 1;
+	if (bits_get(entry, CQE_SOLICITED) || bits_get(entry, CQE_KIND) >= CQE_SEND_FAILED)
+		cq->solicited = cq->counter;
+	if (bits_get(entry, CQE_KIND) != CQE_RESIZED)
+		notify(engine, cq);
+}
+
+void engine_recover(const struct engine *engine)
+{
+	struct pending *pending = &engine->fabric->shared->pending;
+
+	if (pending->valid)
+		commit(engine, pending);
+	atomic_signal_fence(memory_order_seq_cst);
+	pending->valid = false;
+}
+
+static void produce(const struct engine *engine, const struct cq *cq, struct completion *completion,
+		    const union cursor *cursor, union cursor next)
+{
+	struct fabric_segment *shared = engine->fabric->shared;
+	struct pending *pending = &shared->pending;
+
+	bits_set(completion->entry, ENTRY_OWNER, (uint64_t)cq->counter >> cq->ring.log_size);
+	pending->cq = cq->object.number;
+	pending->counter = cq->counter;
+	pending->cursor_offset = cursor ? (uint64_t)((const char *)cursor - (char *)shared) : 0;
+	pending->cursor = next;
+	memcpy(pending->entry, completion, sizeof(*completion));
+	atomic_signal_fence(memory_order_seq_cst);
+	pending->valid = true;
+	atomic_signal_fence(memory_order_seq_cst);
+	engine_recover(engine);
+}
+
+uint8_t *completion_room(const struct engine *engine, struct completion *completion,
+			 uint32_t number, uint64_t scatter, uint64_t length)
+{
+	const struct cq *cq = FIND(engine->fabric, CQ, number);
+
+	scatter &= SCATTER_32 | SCATTER_64;
+	if (!scatter || !length || !cq)
+		return NULL;
+	if (length <= QUEUE_ENTRY_SIZE / 2 && scatter == SCATTER_32) {
+		bits_set(completion->entry, CQE_SCATTER, SCATTER_32);
+		return completion->entry;
+	}
+	if (length > QUEUE_ENTRY_SIZE || scatter == SCATTER_32 ||
+	    cq->ring.log_stride == QUEUE_LOG_ENTRY_SIZE)
+		return NULL;
+	bits_set(completion->entry, CQE_SCATTER, SCATTER_64);
+	return completion->front;
+}
+
+bool completion_write(const struct engine *engine, const struct qp *qp, uint32_t number,
+		      struct completion *completion, union cursor *cursor, union cursor next)
+{
+	struct cq *cq = FIND(engine->fabric, CQ, number);
+
+	if (!cq || !has_room(engine, cq)) {
+		if (cursor)
+			*cursor = next;
+		return false;
+	}
+	if (bits_get(completion->entry, CQE_KIND) < CQE_SEND_FAILED)
+		bits_set(completion->entry, CQE_TIME, timestamp(engine, qp));
+	produce(engine, cq, completion, cursor, next);
+	return true;
+}
+
+bool engine_end_ring(const struct engine *engine, struct cq *cq, uint8_t new_log_size)
+{
+	uint8_t record[DOORBELL_RECORD_SIZE];
+	struct completion completion = { 0 };
+
+	if (cq->failed || !read_record(engine, cq, record) ||
+	    unread(cq) >= BIT(MIN(new_log_size, cq->ring.log_size)))
+		return false;
+	bits_set(completion.entry, CQE_KIND, CQE_RESIZED);
+	produce(engine, cq, &completion, NULL, (union cursor){ 0 });
+	return true;
 }

@@ -19,10 +19,10 @@ static void supply(uint64_t *value, uint64_t otherwise)
 		*value = otherwise;
 }
 
-static void assign(struct device_spec *spec, uint32_t index)
+static void assign(struct device_spec *spec, uint32_t index, uint32_t slot)
 {
 	bool ethernet = caps_are_ethernet(&spec->caps[FW_CURRENT]);
-	uint64_t serial = (uint64_t)(index + 1) * SPEC_MAX_PORTS;
+	uint64_t serial = (uint64_t)(slot + 1) * SPEC_MAX_PORTS;
 	struct port_spec *port = &spec->port;
 	bool managed = port->state >= IBV_PORT_ARMED;
 
@@ -38,12 +38,12 @@ static void assign(struct device_spec *spec, uint32_t index)
 }
 
 static int check_unique(const struct device_spec *spec, const struct device_spec *other,
-			struct error *error)
+			bool same_host, struct error *error)
 {
 	uint64_t lid = spec->port.lid;
 	bool ethernet = caps_are_ethernet(&spec->caps[FW_CURRENT]);
 
-	if (streq(spec->device.name, other->device.name))
+	if (same_host && streq(spec->device.name, other->device.name))
 		return fail(error, -EEXIST, "two devices would have device.name %s",
 			    spec->device.name);
 	if (spec->device.node_guid == other->device.node_guid)
@@ -59,25 +59,44 @@ static int check_unique(const struct device_spec *spec, const struct device_spec
 	return 0;
 }
 
-int fabric_add_device(struct fabric *fabric, const struct device_spec *spec,
-		      struct fabric_device **device, struct error *error)
+static int add_device(struct fabric *fabric, const struct device_spec *spec,
+		      struct fabric_device *added, struct error *error)
 {
 	struct fabric_segment *shared = fabric->shared;
-	uint32_t index = shared->device_count;
-	struct fabric_device *added = &shared->devices[index];
 
-	if ((char *)(added + 1) > (char *)shared + fabric->size)
-		return fail(error, -ENOSPC, "the fabric has no room for another device");
-	added->index = index;
+	if (!fabric_reserve(added, sizeof(*added)))
+		return fail(error, -ENOSPC, "no space is left for the fabric's file");
+	memset(added, 0, sizeof(*added));
+	added->index = fabric->host->device_count;
+	added->host = fabric->host->first_slot;
+	added->slot = (uint16_t)(added - shared->devices);
 	added->spec = *spec;
-	assign(&added->spec, index);
-	for (uint32_t i = 0; i < index; i++) {
-		if (check_unique(&added->spec, &shared->devices[i].spec, error)) {
+	assign(&added->spec, added->index, added->slot);
+	for (uint32_t slot = 0; slot < shared->slot_end; slot++) {
+		const struct fabric_device *other = &shared->devices[slot];
+
+		if (other->present &&
+		    check_unique(&added->spec, &other->spec, other->host == added->host, error)) {
 			error_append(error, "; set it to auto, and each gets its own");
 			return -EEXIST;
 		}
 	}
-	shared->device_count++;
-	*device = added;
+	shared->slot_end = MAX(shared->slot_end, added->slot + 1U);
+	fabric->host->device_count++;
+	added->present = true;
 	return 0;
+}
+
+int fabric_add_device(struct fabric *fabric, const struct device_spec *spec,
+		      struct fabric_device **device, struct error *error)
+{
+	int code;
+
+	if (fabric->host->device_count == fabric->host->room)
+		return fail(error, -ENOSPC, "the fabric has no room for another device");
+	*device = &fabric->devices[fabric->host->device_count];
+	fabric_lock(fabric);
+	code = add_device(fabric, spec, *device, error);
+	fabric_unlock(fabric);
+	return code;
 }

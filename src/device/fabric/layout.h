@@ -5,141 +5,103 @@
  */
 #pragma once
 
-#include <pthread.h>
+#include "device/fabric/kernel.h"
 
-#include "device/fabric/spec.h"
+/* Raise it with every change to the structs here, in card.h, kernel.h or spec.h. */
+enum { FABRIC_LAYOUT = 2 };
 
-/* Raise it with every change to the structs on this page or in spec.h. */
-enum { FABRIC_LAYOUT = 1 };
+enum { FABRIC_MAX_DEVICES = 256, FABRIC_PATH_SIZE = 256, MAILBOX_SIZE = 128 * 1024 };
 
-enum { FABRIC_MAX_DEVICES = 256, FABRIC_MAX_OWNERS = 16384 };
-
-/* Name and room. A device's own limits, from its profile, can be lower. Queues come first. */
-#define OBJECT_KINDS(X)             \
-	X(EQ, 256)                  \
-	X(CQ, 2048)                 \
-	X(QP, 2048)                 \
-	X(UAR, SPEC_MAX_UARS + 256) \
-	X(UCTX, 16384)              \
-	X(PD, 16384)                \
-	X(MKEY, 65536)              \
-	X(XRCD, 1024)               \
-	X(SRQ, 1024)                \
-	X(TRANSPORT_DOMAIN, 16384)  \
-	X(TIR, 1024)                \
-	X(TIS, 1024)                \
-	X(RQT, 1024)                \
-	X(Q_COUNTER, 256)           \
-	X(FLOW_TABLE, 1024)         \
-	X(FLOW_GROUP, 4096)
+/* Name, struct, and room in the whole fabric. A profile's limits for one device can be lower. */
+#define OBJECT_KINDS(X)                      \
+	X(OWNER, owner, 16384)               \
+	X(PROCESS, process, 1024)            \
+	X(BLOCK, block, 16384)               \
+	X(EQ, eq, 240)                       \
+	X(CQ, cq, 131072)                    \
+	X(QP, qp, 262144)                    \
+	X(SRQ, srq, 16384)                   \
+	X(MKEY, mkey, 262144)                \
+	X(UMEM, umem, 262144)                \
+	X(MEMIC, memic, 16384)               \
+	X(UAR, plain, 49152)                 \
+	X(UCTX, plain, 16384)                \
+	X(PD, plain, 131072)                 \
+	X(XRCD, plain, 16384)                \
+	X(MEMBER, member, 16384)             \
+	X(TRANSPORT_DOMAIN, plain, 16384)    \
+	X(TIS, tis, 4096)                    \
+	X(TIR, tir, 4096)                    \
+	X(RQT, rqt, 4096)                    \
+	X(Q_COUNTER, plain, 240)             \
+	X(FLOW_TABLE, flow_table, 16384)     \
+	X(FLOW_GROUP, flow_group, 16384)     \
+	X(HANDLE, handle, 524288)            \
+	X(CHANNEL, channel, 65536)           \
+	X(SUBSCRIPTION, subscription, 65536) \
+	X(CM_ID, cm_id, 32768)               \
+	X(CM_GROUP, cm_group, 4096)          \
+	X(CM_EVENT, cm_event, 32768)
 
 enum object_kind {
-#define X(name, room) OBJECT_##name,
+#define X(name, type, room) OBJECT_##name,
 	OBJECT_KINDS(X)
 #undef X
 		OBJECT_KIND_COUNT
 };
 
 enum {
-#define X(name, room) OBJECT_BASE_##name, OBJECT_LAST_##name = OBJECT_BASE_##name + (room)-1,
+#define X(name, type, room) OBJECT_END_##name = FIRST_NUMBER + (room),
 	OBJECT_KINDS(X)
 #undef X
-		OBJECT_ROOM
 };
 
-/* The owner of what the driver makes for itself. */
-enum { OWNER_KERNEL = 0 };
+/* The kernel's objects stay. Shared ones go with the last object that holds them. */
+enum { OWNER_KERNEL, OWNER_SHARED };
 
-struct object {
-	bool live;
-	uint32_t owner;
-};
-
-enum { QUEUE_ROOM = OBJECT_LAST_QP + 1, QUEUE_MAX_PAGES = 128 };
-
-/* A ring in the driver's memory: of events, of completions, or of a QP's or SQ's sends. */
-struct queue {
-	uint8_t log_size, log_page_size;
-	uint16_t stride; /* 0 for a queue that sends nothing */
-	uint32_t start; /* within its pages */
-	uint32_t counter; /* of the entries that the card has produced or consumed */
-	uint32_t target; /* an EQ's vector, a CQ's EQ, a send queue's CQ */
-	uint64_t events; /* that an EQ takes */
-	bool armed; /* a CQ */
-	/* A send queue: */
-	bool ethernet, silent_nop;
-	uint16_t last_index;
-	uint64_t doorbell;
-	uint32_t page_count;
-	uint64_t pages[QUEUE_MAX_PAGES];
-};
-
-/* The hints are safe in any state that a dying process can leave, so nothing needs repair. */
+/* These hints are safe in any state that a dying process can leave. */
 struct pool {
 	uint32_t first_free; /* none below it is free */
 	uint32_t end; /* none from it on is live */
-};
-
-struct firmware_state {
-	bool enabled, initialized;
-	bool roce_enabled;
-	uint16_t issi, vport_mtu;
-	uint32_t port_cap_flags;
-	uint32_t last_rung; /* the send queue that a BlueFlame register is taking a WQE for */
-	struct fw_caps current;
-};
-
-struct driver_state {
-	struct fw_caps caps; /* the current pages that it read at load; the others are 0 */
-	bool multiport, write_combining;
-	bool ethernet, roce;
-	uint32_t port_count;
-	uint32_t vendor_id, dump_fill_mkey;
-	uint64_t node_guid, sys_image_guid, mac;
-	char board_id[ADAPTER_PSID_SIZE + 1];
-	uint16_t devx_uid; /* for contexts without their own; 0 without DEVX */
-	/* The network interface of an Ethernet port, as it was at load. */
-	uint32_t ifindex, netdev_mtu;
-	bool netdev_running;
-	struct gid_slot gids[SPEC_MAX_PORTS][SPEC_MAX_GIDS];
-	uint64_t node_device, node_inode; /* of the file that stands for /dev/infiniband/uverbsN */
+	uint32_t reserved; /* the file has space for those below it */
 };
 
 struct fabric_device {
-	uint32_t index;
+	bool present;
+	uint16_t slot, host;
+	uint32_t index; /* within its host */
+	uint32_t counts[OBJECT_KIND_COUNT];
 	struct device_spec spec;
 	struct firmware_state firmware;
 	struct driver_state driver;
-	struct pool pools[OBJECT_KIND_COUNT];
-	struct object objects[OBJECT_ROOM];
-	struct queue queues[QUEUE_ROOM]; /* in step with the first objects */
 };
 
-enum { CONTEXT_STATIC_PAGES = 256, CONTEXT_DYNAMIC_PAGES = 512 };
-
-/* What the driver knows of one uverbs context. */
-struct user_context {
-	bool created;
-	bool uar_objects; /* else it has the pool of registers below */
-	uint8_t cqe_version;
-	uint16_t devx_uid;
-	uint16_t bfregs_per_page, static_pages, dynamic_pages;
-	uint16_t uars[CONTEXT_STATIC_PAGES + CONTEXT_DYNAMIC_PAGES]; /* 0 until allocated */
-};
-
-/* One open file of a device's node, shared by every descriptor that refers to it. */
-struct owner {
+/* One `run`: a folder with a tree, and the devices that its programs see. */
+struct host {
 	bool live;
-	uint32_t device;
-	struct user_context context;
+	uint16_t first_slot, room, device_count;
+	uint64_t cm_device, cm_inode; /* of the file that stands for /dev/infiniband/rdma_cm */
+	char folder[FABRIC_PATH_SIZE];
 };
 
 struct fabric_segment {
 	char magic[8];
 	uint32_t layout;
-	uint32_t device_count;
-	pthread_mutex_t lock; /* robust; guards all but the specs, which never change */
-	struct pool owner_pool;
-	struct owner owners[FABRIC_MAX_OWNERS];
-	struct fabric_device devices[];
+	_Alignas(64) pthread_mutex_t lock; /* robust and recursive; guards all that can change */
+	uint32_t depth;
+	int cancel_state; /* of the thread that has the lock */
+	bool abandoned; /* by a process that died; the driver model repairs what it left */
+	_Alignas(64) struct pending pending;
+	_Alignas(64) uint64_t sweep_until; /* a process has died, and its files may be closing */
+	uint64_t sequence;
+	uint32_t slot_end;
+	struct pool pools[OBJECT_KIND_COUNT];
+	struct host hosts[FABRIC_MAX_DEVICES];
+	uint64_t waiting[howmany(OBJECT_END_QP, 64)]; /* a bit for each QP with a retry to come */
+	/* What follows takes space in the file only as it is used. */
+	struct fabric_device devices[FABRIC_MAX_DEVICES];
+#define X(name, type, room) _Alignas(64) struct type name[OBJECT_END_##name];
+	OBJECT_KINDS(X)
+#undef X
+	_Alignas(4096) uint8_t mailboxes[OBJECT_END_PROCESS][MAILBOX_SIZE];
 };

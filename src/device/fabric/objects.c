@@ -1,155 +1,192 @@
 /* SPDX-License-Identifier: MIT */
-/* Pools of objects, and reclaiming those of dead owners. */
+/* Pools of objects, and how they hold each other. */
 #include "device/fabric/objects.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <stdatomic.h>
+
+#include "util/log.h"
 
 static const struct {
-	uint32_t base, room;
+	const char *name;
+	size_t offset, size;
+	uint32_t end;
 } kinds[OBJECT_KIND_COUNT] = {
-#define X(name, room) { OBJECT_BASE_##name, room },
+#define X(name, type, room) \
+	{ #name, offsetof(struct fabric_segment, name), sizeof(struct type), OBJECT_END_##name },
 	OBJECT_KINDS(X)
 #undef X
 };
 
-struct object *object_find(struct fabric_device *device, enum object_kind kind, uint64_t number)
+enum { HOLD_KIND_SHIFT = 24 };
+
+static struct object *object_at(const struct fabric *fabric, enum object_kind kind, uint64_t number)
+{
+	return (void *)((char *)fabric->shared + kinds[kind].offset + number * kinds[kind].size);
+}
+
+struct object *object_find(const struct fabric *fabric, enum object_kind kind, uint64_t number)
 {
 	struct object *object;
 
-	if (number >= device->pools[kind].end)
+	if (number < FIRST_NUMBER || number >= fabric->shared->pools[kind].end)
 		return NULL;
-	object = &device->objects[kinds[kind].base + number];
+	object = object_at(fabric, kind, number);
 	return object->live ? object : NULL;
 }
 
-struct queue *queue_find(struct fabric_device *device, enum object_kind kind, uint64_t number)
+static bool reserve(const struct fabric *fabric, enum object_kind kind, uint32_t number)
 {
-	return object_find(device, kind, number) ? &device->queues[kinds[kind].base + number] :
-						   NULL;
+	struct pool *pool = &fabric->shared->pools[kind];
+	uint32_t count = MIN(howmany(4096, kinds[kind].size), kinds[kind].end - number);
+
+	if (number < pool->reserved)
+		return true;
+	if (!fabric_reserve(object_at(fabric, kind, number), count * kinds[kind].size)) {
+		log_once("refused: no space is left for the fabric's file, in %s", fabric->folder);
+		return false;
+	}
+	pool->reserved = number + count;
+	return true;
 }
 
-void object_free(struct fabric_device *device, enum object_kind kind, uint32_t number)
+static uint32_t first_free(const struct fabric *fabric, enum object_kind kind)
 {
-	struct pool *pool = &device->pools[kind];
+	struct pool *pool = &fabric->shared->pools[kind];
 
-	pool->first_free = MIN(pool->first_free, number);
-	device->objects[kinds[kind].base + number].live = false;
+	pool->first_free = MAX(pool->first_free, FIRST_NUMBER);
+	while (object_find(fabric, kind, pool->first_free))
+		pool->first_free++;
+	return pool->first_free;
 }
 
-void objects_release(struct fabric_device *device, uint32_t owner)
+void *object_new(const struct fabric *fabric, struct fabric_device *device, enum object_kind kind,
+		 uint64_t limit, uint32_t owner)
 {
-	for (enum object_kind kind = 0; kind < OBJECT_KIND_COUNT; kind++) {
-		for (uint32_t number = 0; number < device->pools[kind].end; number++) {
-			const struct object *object = object_find(device, kind, number);
+	struct pool *pool = &fabric->shared->pools[kind];
+	struct object *object;
+	uint32_t number;
 
-			if (object && object->owner == owner)
-				object_free(device, kind, number);
+	if (device->counts[kind] >= limit || first_free(fabric, kind) == kinds[kind].end)
+		owners_reclaim(fabric, NULL);
+	number = first_free(fabric, kind);
+	if (number == kinds[kind].end)
+		log_unmodelled("more than %u objects of the kind %s in one fabric",
+			       number - FIRST_NUMBER, kinds[kind].name);
+	if (device->counts[kind] >= limit || number == kinds[kind].end ||
+	    !reserve(fabric, kind, number))
+		return NULL;
+	object = memset(object_at(fabric, kind, number), 0, kinds[kind].size);
+	*object = (struct object){
+		.kind = kind, .device = device->slot, .owner = (uint16_t)owner, .number = number
+	};
+	pool->end = MAX(pool->end, number + 1);
+	atomic_signal_fence(memory_order_seq_cst);
+	object->live = true;
+	device->counts[kind]++;
+	return object;
+}
+
+static uint32_t hold_on(const struct object *held)
+{
+	return (uint32_t)held->kind << HOLD_KIND_SHIFT | held->number;
+}
+
+void object_hold(struct object *holder, struct object *held)
+{
+	for (size_t i = 0; i < OBJECT_MAX_HOLDS; i++) {
+		if (!holder->holds[i]) {
+			held->uses++;
+			holder->holds[i] = hold_on(held);
+			return;
 		}
 	}
 }
 
-static struct flock owner_byte(uint32_t owner)
+/* NOLINTBEGIN(misc-no-recursion): shared objects are two deep at most, a QP and its XRC domain */
+static void let_go(const struct fabric *fabric, uint32_t *hold)
 {
-	return (struct flock){
-		.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = owner, .l_len = 1
-	};
+	struct object *held =
+		object_find(fabric, *hold >> HOLD_KIND_SHIFT, *hold & (BIT(HOLD_KIND_SHIFT) - 1));
+
+	*hold = 0;
+	if (held && held->uses && !--held->uses && held->owner == OWNER_SHARED)
+		object_free(fabric, held);
 }
 
-static void reclaim(const struct fabric *fabric, struct fabric_device *device)
+static void vacate(const struct fabric *fabric, struct object *object)
 {
-	struct fabric_segment *shared = fabric->shared;
-	int fd = open(fabric_node_path(fabric, device->index).text, O_RDONLY | O_CLOEXEC);
+	struct pool *pool = &fabric->shared->pools[object->kind];
 
-	if (fd < 0)
-		return;
-	for (uint32_t number = OWNER_KERNEL + 1; number < shared->owner_pool.end; number++) {
-		struct owner *owner = &shared->owners[number];
-		struct flock lock = owner_byte(number);
+	pool->first_free = MIN(pool->first_free, object->number);
+	object->live = false;
+	object_device(fabric, object)->counts[object->kind]--;
+	while (pool->end > FIRST_NUMBER && !object_find(fabric, object->kind, pool->end - 1))
+		pool->end--;
+}
 
-		if (!owner->live || owner->device != device->index ||
-		    fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK)
-			continue;
-		objects_release(device, number);
-		shared->owner_pool.first_free = MIN(shared->owner_pool.first_free, number);
-		owner->live = false;
+void object_free(const struct fabric *fabric, struct object *object)
+{
+	struct process *charged = FIND(fabric, PROCESS, object->space);
+
+	vacate(fabric, object);
+	if (charged)
+		charged->pinned_pages -= object->pinned;
+	for (struct block *block = FIND(fabric, BLOCK, object->list); block;
+	     block = FIND(fabric, BLOCK, block->object.list))
+		vacate(fabric, &block->object);
+	for (size_t i = 0; i < OBJECT_MAX_HOLDS; i++)
+		let_go(fabric, &object->holds[i]);
+}
+/* NOLINTEND(misc-no-recursion) */
+
+void object_drop(const struct fabric *fabric, struct object *holder, const struct object *held)
+{
+	for (size_t i = 0; i < OBJECT_MAX_HOLDS; i++) {
+		if (holder->holds[i] == hold_on(held)) {
+			let_go(fabric, &holder->holds[i]);
+			return;
+		}
 	}
-	close(fd);
 }
 
-static int take_object(struct fabric_device *device, enum object_kind kind, uint32_t first,
-		       uint64_t limit, uint32_t owner)
+/* The next live object of any kind, or with NULL the first. Owners come last. */
+static struct object *next_object(const struct fabric *fabric, const struct object *after)
 {
-	struct pool *pool = &device->pools[kind];
+	uint32_t number = after ? after->number + 1 : FIRST_NUMBER;
 
-	for (uint32_t number = MAX(first, pool->first_free); number < limit; number++) {
-		struct object *object = &device->objects[kinds[kind].base + number];
-
-		if (object->live)
-			continue;
-		pool->end = MAX(pool->end, number + 1);
-		*object = (struct object){ .live = true, .owner = owner };
-		pool->first_free = number + 1;
-		return (int)number;
+	for (int kind = after ? after->kind : OBJECT_KIND_COUNT - 1; kind >= 0; kind--) {
+		for (; number < fabric->shared->pools[kind].end; number++)
+			if (object_at(fabric, kind, number)->live)
+				return object_at(fabric, kind, number);
+		number = FIRST_NUMBER;
 	}
-	return -ENOMEM;
+	return NULL;
 }
 
-int object_new(const struct fabric *fabric, struct fabric_device *device, enum object_kind kind,
-	       uint32_t first, uint64_t limit, uint32_t owner)
-{
-	int number;
+#define FOR_ALL(fabric, each)                                          \
+	for (struct object * (each) = next_object(fabric, NULL); each; \
+	     (each) = next_object(fabric, each))
 
-	limit = MIN(limit, kinds[kind].room);
-	number = take_object(device, kind, first, limit, owner);
-	if (number >= 0)
-		return number;
-	reclaim(fabric, device);
-	return take_object(device, kind, first, limit, owner);
+void objects_release(const struct fabric *fabric, const struct fabric_device *device,
+		     uint32_t owner)
+{
+	FOR_ALL(fabric, object)
+		if (object->device == device->slot &&
+		    (owner == OWNER_ANY || object->owner == owner))
+			object_free(fabric, object);
 }
 
-static uint32_t free_owner(const struct fabric_segment *shared)
+void objects_orphan(const struct fabric *fabric, uint32_t space)
 {
-	uint32_t number = MAX(shared->owner_pool.first_free, OWNER_KERNEL + 1);
-
-	while (number < FABRIC_MAX_OWNERS && shared->owners[number].live)
-		number++;
-	return number;
+	FOR_ALL(fabric, object)
+		if (object->space == space)
+			object->space = SPACE_GONE;
 }
 
-int owner_new(const struct fabric *fabric, const struct fabric_device *device, int fd)
+void objects_recount(const struct fabric *fabric)
 {
-	/* Reclaiming before the table grows past each such step keeps it, and the sweeps, short. */
-	enum { STEP = 64 };
-	struct fabric_segment *shared = fabric->shared;
-	uint32_t number = free_owner(shared);
-	struct flock lock;
-
-	if (number >= shared->owner_pool.end && number % STEP == 0) {
-		for (uint32_t i = 0; i < shared->device_count; i++)
-			reclaim(fabric, &shared->devices[i]);
-		number = free_owner(shared);
-	}
-	if (number == FABRIC_MAX_OWNERS)
-		return -ENOMEM;
-	/* The file's position names the owner: it goes wherever dup, fork or a socket take the
-	 * file. */
-	lock = owner_byte(number);
-	if (fcntl(fd, F_OFD_SETLK, &lock) || lseek(fd, number, SEEK_SET) < 0)
-		return -errno;
-	shared->owner_pool.end = MAX(shared->owner_pool.end, number + 1);
-	shared->owners[number] = (struct owner){ .live = true, .device = device->index };
-	shared->owner_pool.first_free = number + 1;
-	return (int)number;
-}
-
-int owner_of(const struct fabric *fabric, const struct fabric_device *device, int fd)
-{
-	const struct fabric_segment *shared = fabric->shared;
-	off_t number = lseek(fd, 0, SEEK_CUR);
-
-	if (number <= OWNER_KERNEL || number >= FABRIC_MAX_OWNERS || !shared->owners[number].live ||
-	    shared->owners[number].device != device->index)
-		return -EBADF;
-	return (int)number;
+	for (uint32_t slot = 0; slot < fabric->shared->slot_end; slot++)
+		memset(fabric->shared->devices[slot].counts, 0, sizeof(fabric->devices->counts));
+	FOR_ALL(fabric, object)
+		object_device(fabric, object)->counts[object->kind]++;
 }

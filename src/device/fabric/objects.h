@@ -4,33 +4,76 @@
  *
  * An owner is an open file of a device's node. It holds an open-file-description lock on one byte
  * of that file, which Linux drops when the last descriptor and mapping are gone, however the
- * processes end. That is just when a real driver destroys a context. Nothing watches for it:
- * whoever runs short of something first reclaims what dead owners have left.
+ * processes end. That is just when a real driver destroys a context.
  */
 #pragma once
 
 #include "device/fabric/fabric.h"
 
-/*
- * Takes the lowest free number in [first, limit) and returns it, or -ENOMEM.
- * `first` must be the same in every call for a kind.
- */
-int object_new(const struct fabric *fabric, struct fabric_device *device, enum object_kind kind,
-	       uint32_t first, uint64_t limit, uint32_t owner);
+enum { OWNER_ANY = UINT16_MAX };
 
-/* NULL unless it is live. */
-struct object *object_find(struct fabric_device *device, enum object_kind kind, uint64_t number);
+/* The object of this kind and number, as a pointer to its own struct. NULL unless it is live. */
+#define FIND(fabric, kind, wanted)                                                       \
+	({                                                                               \
+		struct fabric_segment *shared_ = (fabric)->shared;                       \
+		uint64_t number_ = (wanted);                                             \
+                                                                                         \
+		number_ >= FIRST_NUMBER &&number_ < shared_->pools[OBJECT_##kind].end && \
+				shared_->kind[number_].object.live ?                     \
+			&shared_->kind[number_] :                                        \
+			NULL;                                                            \
+	})
 
-/* The same for a kind that is a queue. */
-struct queue *queue_find(struct fabric_device *device, enum object_kind kind, uint64_t number);
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_EACH(fabric, kind, each)                                                             \
+	for (typeof(*(fabric)->shared->kind) *each = (fabric)->shared->kind + FIRST_NUMBER;      \
+	     each < (fabric)->shared->kind + (fabric)->shared->pools[OBJECT_##kind].end; each++) \
+		if (each->object.live)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-void object_free(struct fabric_device *device, enum object_kind kind, uint32_t number);
+/* FIND(), for a kind that is not a constant. */
+struct object *object_find(const struct fabric *fabric, enum object_kind kind, uint64_t number);
 
-/* Frees all that one owner has on the device. */
-void objects_release(struct fabric_device *device, uint32_t owner);
+static inline struct fabric_device *object_device(const struct fabric *fabric,
+						  const struct object *object)
+{
+	return &fabric->shared->devices[object->device];
+}
+
+/* A zeroed object with the lowest free number. NULL if the device has `limit`, or room is out. */
+void *object_new(const struct fabric *fabric, struct fabric_device *device, enum object_kind kind,
+		 uint64_t limit, uint32_t owner);
+
+/* Counts a use of `held` until `holder` is freed. */
+void object_hold(struct object *holder, struct object *held);
+void object_drop(const struct fabric *fabric, struct object *holder, const struct object *held);
+
+void object_free(const struct fabric *fabric, struct object *object);
+
+/* Frees all that one owner, or OWNER_ANY, has on the device. */
+void objects_release(const struct fabric *fabric, const struct fabric_device *device,
+		     uint32_t owner);
+
+/* Cuts all objects off from the memory of a process that has ended. */
+void objects_orphan(const struct fabric *fabric, uint32_t space);
+
+/* Makes the devices' counts right again, after a process died with the lock. */
+void objects_recount(const struct fabric *fabric);
+
+/* lists.c: an object's list of bytes. No entry may cross a multiple of 1,024. */
+bool list_make(const struct fabric *fabric, struct object *object, uint64_t size);
+uint8_t *list_at(const struct fabric *fabric, const struct object *object, uint64_t offset);
+bool list_write(const struct fabric *fabric, const struct object *object, uint64_t offset,
+		const uint8_t *data, size_t size);
+
+/* owners.c */
+bool file_range_locked(int fd, off_t start, off_t length);
 
 /* Makes the open file `fd` an owner, and returns its number. */
-int owner_new(const struct fabric *fabric, const struct fabric_device *device, int fd);
+int owner_new(const struct fabric *fabric, struct fabric_device *device, int fd);
 
 /* The owner that a descriptor of the device's node belongs to, or -EBADF. */
 int owner_of(const struct fabric *fabric, const struct fabric_device *device, int fd);
+
+/* Frees what dead owners have left on a device, or with NULL on all. */
+void owners_reclaim(const struct fabric *fabric, const struct fabric_device *device);

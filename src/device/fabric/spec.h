@@ -55,7 +55,13 @@ struct driver_spec {
 };
 
 struct host_spec {
-	uint64_t write_combining, peermem;
+	uint64_t write_combining, peermem, raw_access;
+	uint64_t memlock; /* in KiB; auto is each process's own limit */
+};
+
+/* Capabilities that the card advertises and does not honour. */
+struct broken_spec {
+	uint64_t striding_rq, dynamic_bfregs, pci_atomics, xrc_odp, packet_based_credit_mode;
 };
 
 struct device_spec {
@@ -66,6 +72,7 @@ struct device_spec {
 	struct port_spec port;
 	struct driver_spec driver;
 	struct host_spec host;
+	struct broken_spec broken;
 };
 
 static inline bool gid_slot_used(const struct gid_slot *slot)

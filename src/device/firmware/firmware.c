@@ -27,7 +27,9 @@ static const struct fw_handler *find_handler(uint64_t opcode)
 {
 	static const struct fw_handler *const tables[] = {
 		fw_capability_handlers, fw_port_handlers,      fw_register_handlers,
-		fw_object_handlers,	fw_lifecycle_handlers, fw_queue_handlers,
+		fw_object_handlers,	fw_lifecycle_handlers, fw_completion_handlers,
+		fw_qp_handlers,		fw_dc_target_handlers, fw_work_queue_handlers,
+		fw_memory_handlers,	fw_steering_handlers,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
@@ -80,6 +82,7 @@ static void trace(const struct fw_command *command, enum fw_fault fault)
 enum cmd_status firmware_execute(const struct firmware *firmware, const void *in, size_t in_length,
 				 void *out, size_t out_length)
 {
+	struct object *made = NULL;
 	struct fw_command command = {
 		.firmware = firmware,
 		.device = firmware->device,
@@ -89,15 +92,25 @@ enum cmd_status firmware_execute(const struct firmware *firmware, const void *in
 		.out = memset(out, 0, out_length),
 		.in_length = in_length,
 		.out_length = out_length,
+		.made = &made,
 	};
 	enum fw_fault fault = dispatch(&command);
 	uint8_t header[CMD_HEADER_SIZE] = { 0 };
 
 	trace(&command, fault);
+	if (fault && made)
+		object_free(firmware->fabric, made);
 	if (fault) {
 		bits_set(header, CMD_STATUS, faults[fault].status);
 		bits_set(header, CMD_SYNDROME, SYNDROME_BASE + fault);
 		memcpy(memset(out, 0, out_length), header, MIN(sizeof(header), out_length));
 	}
 	return faults[fault].status;
+}
+
+bool firmware_lacks_model(const void *out)
+{
+	uint64_t fault = bits_get(out, CMD_SYNDROME) - SYNDROME_BASE;
+
+	return fault == FAULT_OPCODE || fault == FAULT_UNMODELLED;
 }

@@ -2,13 +2,13 @@
 /* Bringing the card up and down, and what it tells of itself. */
 #include "device/firmware/command.h"
 
-void firmware_reset(struct fabric_device *device)
+void firmware_reset(const struct fabric *fabric, struct fabric_device *device)
 {
 	device->firmware =
 		(struct firmware_state){ .port_cap_flags =
 						 (uint32_t)device->spec.port.port_cap_flags,
 					 .current = device->spec.caps[FW_CURRENT] };
-	objects_release(device, OWNER_KERNEL);
+	objects_release(fabric, device, OWNER_KERNEL);
 }
 
 static enum fw_fault enable_hca(const struct fw_command *command)
@@ -19,7 +19,7 @@ static enum fw_fault enable_hca(const struct fw_command *command)
 
 static enum fw_fault disable_hca(const struct fw_command *command)
 {
-	firmware_reset(command->device);
+	firmware_reset(command->firmware->fabric, command->device);
 	return FAULT_NONE;
 }
 
@@ -34,7 +34,7 @@ static enum fw_fault init_hca(const struct fw_command *command)
 static enum fw_fault teardown_hca(const struct fw_command *command)
 {
 	command->state->initialized = false;
-	objects_release(command->device, OWNER_KERNEL);
+	objects_release(command->firmware->fabric, command->device, OWNER_KERNEL);
 	return FAULT_NONE;
 }
 
@@ -69,11 +69,10 @@ static enum fw_fault query_adapter(const struct fw_command *command)
 
 static enum fw_fault query_special_contexts(const struct fw_command *command)
 {
-	/* Memory keys with fixed meanings. Programs treat 0x100 as "ends a scatter list". */
-	bits_set(command->out, SPECIAL_TERMINATE_MKEY, 0x100);
-	bits_set(command->out, SPECIAL_RESERVED_LKEY, 0x200);
-	bits_set(command->out, SPECIAL_NULL_MKEY, 0x300);
-	bits_set(command->out, SPECIAL_DUMP_FILL_MKEY, 0x400);
+	bits_set(command->out, SPECIAL_TERMINATE_MKEY, KEY_TERMINATE);
+	bits_set(command->out, SPECIAL_RESERVED_LKEY, KEY_RESERVED);
+	bits_set(command->out, SPECIAL_NULL_MKEY, KEY_NULL);
+	bits_set(command->out, SPECIAL_DUMP_FILL_MKEY, KEY_DUMP_FILL);
 	return FAULT_NONE;
 }
 

@@ -45,8 +45,7 @@ static enum fw_fault query_hca_vport_context(const struct fw_command *command)
 	bits_set(out, HCA_VPORT_CAP_MASK1, command->state->port_cap_flags);
 	bits_set(out, HCA_VPORT_CAP_MASK1_SELECT, HOST_CAP_FLAGS);
 	bits_set(out, HCA_VPORT_CAP_MASK2, port->port_cap_flags2);
-	bits_set(out, HCA_VPORT_LID,
-		 port->lid + (port->state >= IBV_PORT_ARMED ? index << port->lmc : 0));
+	bits_set(out, HCA_VPORT_LID, port_lid(command->device, (uint32_t)index + 1));
 	bits_set(out, HCA_VPORT_LMC, port->lmc);
 	bits_set(out, HCA_VPORT_INIT_TYPE_REPLY, port->init_type_reply);
 	bits_set(out, HCA_VPORT_SUBNET_TIMEOUT, port->subnet_timeout);
@@ -128,7 +127,6 @@ static enum fw_fault select_entries(const struct fw_command *command, uint32_t l
 
 static enum fw_fault query_hca_vport_gid(const struct fw_command *command)
 {
-	const struct port_spec *port = &command->spec->port;
 	struct selection wanted;
 	enum fw_fault fault = select_entries(
 		command, gid_table_length(fw_cap(command, FW_general_gid_table_size)),
@@ -138,14 +136,11 @@ static enum fw_fault query_hca_vport_gid(const struct fw_command *command)
 		return fault;
 	bits_set(command->out, VPORT_GID_COUNT, wanted.count);
 	for (uint32_t i = 0; i < wanted.count; i++) {
-		uint8_t *gid = command->out + CMD_HEADER_SIZE + (size_t)i * VPORT_GID_SIZE;
+		struct gid_slot gid =
+			port_gid(command->device, (uint32_t)wanted.port + 1, wanted.first + i);
 
-		if (port->gids_listed) {
-			memcpy(gid, port->gids[wanted.first + i].address, VPORT_GID_SIZE);
-		} else if (wanted.first + i == 0) {
-			bits_set(gid, BITS(0, 64), LINK_LOCAL_PREFIX);
-			bits_set(gid, BITS(64, 64), port->guid + wanted.port);
-		}
+		memcpy(command->out + CMD_HEADER_SIZE + (size_t)i * VPORT_GID_SIZE, gid.address,
+		       VPORT_GID_SIZE);
 	}
 	return FAULT_NONE;
 }
@@ -183,10 +178,39 @@ static enum fw_fault mad_ifc(const struct fw_command *command)
 
 static enum fw_fault set_roce_address(const struct fw_command *command)
 {
-	return bits_get(command->in, ROCE_ADDRESS_INDEX) <
-			       fw_cap(command, FW_roce_roce_address_table_size) ?
-		       FAULT_NONE :
-		       FAULT_PARAMETER;
+	uint64_t index = IN(ROCE_ADDRESS_INDEX);
+	struct gid_slot *slot;
+
+	if (index >= fw_cap(command, FW_roce_roce_address_table_size))
+		return FAULT_PARAMETER;
+	if (index >= SPEC_MAX_GIDS)
+		return fw_unmodelled("more than 256 GIDs");
+	slot = &command->state->addresses[index];
+	memcpy(slot->address, command->in + ROCE_ADDRESS_GID, sizeof(slot->address));
+	slot->type = IN(ROCE_ADDRESS_VERSION) == ROCE_VERSION_2 ? IB_UVERBS_GID_TYPE_ROCE_V2 :
+								  IB_UVERBS_GID_TYPE_ROCE_V1;
+	command->state->address_count = MAX(command->state->address_count, (uint32_t)index + 1);
+	return FAULT_NONE;
+}
+
+static enum fw_fault query_roce_address(const struct fw_command *command)
+{
+	struct gid_slot slot = port_gid(command->device, 1, (uint32_t)IN(ROCE_ADDRESS_INDEX));
+
+	if (IN(ROCE_ADDRESS_INDEX) >= fw_cap(command, FW_roce_roce_address_table_size))
+		return FAULT_PARAMETER;
+	memcpy(command->out + ROCE_ADDRESS_GID, slot.address, sizeof(slot.address));
+	bits_set(command->out, ROCE_ADDRESS_MAC,
+		 FLAG_IF(gid_slot_used(&slot), command->spec->port.mac));
+	bits_set(command->out, ROCE_ADDRESS_VERSION,
+		 slot.type == IB_UVERBS_GID_TYPE_ROCE_V2 ? ROCE_VERSION_2 : ROCE_VERSION_1);
+	return FAULT_NONE;
+}
+
+/* A guest moves no data, so its counters are truly 0. */
+static enum fw_fault query_counters(const struct fw_command *command)
+{
+	return fw_is_kernel(command) ? FAULT_NONE : fw_unmodelled("traffic counters");
 }
 
 const struct fw_handler fw_port_handlers[] = {
@@ -202,13 +226,14 @@ const struct fw_handler fw_port_handlers[] = {
 	RUNNING(QUERY_LAG, query_lag),
 	RUNNING(MAD_IFC, mad_ifc, .in_length = MAD_IFC_SIZE, .out_length = MAD_IFC_SIZE,
 		.max_op_mod = 0xf),
-	/* These would steer or count traffic. There is none, so every counter is truly 0. */
-	RUNNING(SET_ROCE_ADDRESS, set_roce_address),
+	RUNNING(SET_ROCE_ADDRESS, set_roce_address, .in_length = ROCE_ADDRESS_SIZE),
+	RUNNING(QUERY_ROCE_ADDRESS, query_roce_address, .out_length = ROCE_ADDRESS_SIZE),
+	/* Only a guest's driver sends these three, and they would steer its traffic. */
 	RUNNING(MODIFY_VPORT_STATE, fw_acknowledge, .max_op_mod = 2),
 	RUNNING(ADD_VXLAN_UDP_DPORT, fw_acknowledge),
 	RUNNING(DELETE_VXLAN_UDP_DPORT, fw_acknowledge),
-	RUNNING(QUERY_VPORT_COUNTER, fw_acknowledge),
-	RUNNING(QUERY_VNIC_ENV, fw_acknowledge),
-	RUNNING(QUERY_CONG_STATISTICS, fw_acknowledge),
+	RUNNING(QUERY_VPORT_COUNTER, query_counters),
+	RUNNING(QUERY_VNIC_ENV, query_counters),
+	RUNNING(QUERY_CONG_STATISTICS, query_counters),
 	{ 0 },
 };

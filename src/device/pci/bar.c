@@ -22,7 +22,7 @@ enum {
 
 void pci_reset(struct pci_function *function)
 {
-	firmware_reset(function->device);
+	firmware_reset(function->fabric, function->device);
 	pci_connect_bus(function);
 	pci_config_reset(function);
 	for (size_t i = 0; i < MSIX_VECTORS; i++)
@@ -124,10 +124,11 @@ void pci_bar_write(struct pci_function *function, uint64_t address, uint32_t len
 	if (!pci_bar_offset(function, address, &offset) || (length != 4 && length != 8) ||
 	    offset % length)
 		return;
-	if (offset >= FIRMWARE_FIRST_NUMBER * UAR_SIZE) {
+	if (offset >= FIRST_NUMBER * UAR_SIZE) {
 		if (length == sizeof(bytes))
-			engine_uar_write(&(struct engine){ function->device, &function->bus },
-					 offset % UAR_SIZE, (const uint8_t *)&bytes);
+			engine_uar_write(&(struct engine){ function->fabric, &function->bus },
+					 function->device, offset % UAR_SIZE,
+					 (const uint8_t *)&bytes);
 		return;
 	}
 	for (uint32_t at = 0; at < length; at += 4)

@@ -28,6 +28,8 @@ enum delivery {
 	BAD_OUTPUT_LENGTH = 8
 };
 
+#define IN_GUEST(address) ((struct location){ SPACE_GUEST, (address) })
+
 /* Copies what follows a command's first 16 bytes from or to a chain. */
 static bool copy_chain(struct bus *bus, uint64_t address, uint8_t *data, size_t length,
 		       bool to_guest)
@@ -36,9 +38,10 @@ static bool copy_chain(struct bus *bus, uint64_t address, uint8_t *data, size_t 
 		size_t piece = MIN(length - done, MAILBOX_DATA);
 		uint8_t next[8];
 
-		if (!address || !bus->read(bus, address + MAILBOX_NEXT, next, sizeof(next)) ||
-		    !(to_guest ? bus->write(bus, address, data + done, piece) :
-				 bus->read(bus, address, data + done, piece)))
+		if (!address ||
+		    !bus->read(bus, IN_GUEST(address + MAILBOX_NEXT), next, sizeof(next)) ||
+		    !(to_guest ? bus->write(bus, IN_GUEST(address), data + done, piece) :
+				 bus->read(bus, IN_GUEST(address), data + done, piece)))
 			return false;
 		address = bits_get(next, BITS(0, 64));
 	}
@@ -50,7 +53,8 @@ static enum delivery run_slot(struct pci_function *function, uint8_t *slot)
 {
 	size_t in_length = bits_get(slot, SLOT_INPUT_LENGTH);
 	size_t out_length = bits_get(slot, SLOT_OUTPUT_LENGTH);
-	struct firmware firmware = { function->fabric, function->device, OWNER_KERNEL };
+	struct firmware firmware = { function->fabric, function->device, OWNER_KERNEL, SPACE_GUEST,
+				     &function->bus };
 	enum delivery delivery = BAD_INPUT_CHAIN;
 	uint8_t *in, *out;
 
@@ -78,7 +82,7 @@ static enum delivery run_slot(struct pci_function *function, uint8_t *slot)
 void pci_run_commands(struct pci_function *function, uint32_t slots)
 {
 	struct bus *bus = &function->bus;
-	struct engine engine = { function->device, bus };
+	struct engine engine = { function->fabric, bus };
 	/* Looked up first: the command that makes this EQ is still polled for. */
 	uint32_t eq = engine_command_eq(&engine), done = 0;
 
@@ -86,15 +90,16 @@ void pci_run_commands(struct pci_function *function, uint32_t slots)
 		uint64_t address = function->command_queue + index * SLOT_SIZE;
 		uint8_t slot[SLOT_SIZE], status;
 
-		if (!(slots & BIT(index)) || !bus->read(bus, address, slot, sizeof(slot)))
+		if (!(slots & BIT(index)) || !bus->read(bus, IN_GUEST(address), slot, sizeof(slot)))
 			continue;
 		status = (uint8_t)(run_slot(function, slot) << 1);
 		if (status)
 			log_once("refused: a command from the guest with a bad length or mailbox");
-		bus->write(bus, address + SLOT_OUTPUT, slot + SLOT_OUTPUT, CMD_HEADER_SIZE);
+		bus->write(bus, IN_GUEST(address + SLOT_OUTPUT), slot + SLOT_OUTPUT,
+			   CMD_HEADER_SIZE);
 		/* The driver may be polling the last byte. */
 		atomic_thread_fence(memory_order_release);
-		bus->write(bus, address + SLOT_SIZE - 1, &status, 1);
+		bus->write(bus, IN_GUEST(address + SLOT_SIZE - 1), &status, 1);
 		done |= 1U << index;
 	}
 	if (done)

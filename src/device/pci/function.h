@@ -8,7 +8,7 @@
 
 enum { PCI_CONFIG_SIZE = 256, PCI_BAR_SIZE = 32 << 20, MSIX_VECTORS = 64, GUEST_MAX_REGIONS = 8 };
 
-enum { PCI_UAR_PAGES = PCI_BAR_SIZE / UAR_SIZE - FIRMWARE_FIRST_NUMBER };
+enum { PCI_UAR_PAGES = PCI_BAR_SIZE / UAR_SIZE - FIRST_NUMBER };
 
 struct guest_region {
 	uint64_t address, size;

@@ -7,37 +7,40 @@
 #include "util/log.h"
 
 /* There is no IOMMU, so a DMA address is the guest's physical address. */
-static uint8_t *find(struct bus *bus, uint64_t address, size_t length)
+static uint8_t *find(struct bus *bus, struct location place, size_t length)
 {
 	const struct pci_function *function = (struct pci_function *)bus;
 
 	for (size_t i = 0; i < function->region_count; i++) {
 		const struct guest_region *region = &function->regions[i];
-		uint64_t offset = address - region->address;
+		uint64_t offset = place.address - region->address;
 
-		if (offset < region->size && length <= region->size - offset)
+		if (place.space == SPACE_GUEST && offset < region->size &&
+		    length <= region->size - offset)
 			return region->mapping + offset;
 	}
 	log_once("refused: the guest gave an address outside its memory");
 	return NULL;
 }
 
-static bool read_guest(struct bus *bus, uint64_t address, void *data, size_t length)
+static bool read_guest(struct bus *bus, struct location place, void *data, size_t length)
 {
-	const uint8_t *from = find(bus, address, length);
+	const uint8_t *from = find(bus, place, length);
 
 	if (from)
 		memcpy(data, from, length);
 	return from;
 }
 
-static bool write_guest(struct bus *bus, uint64_t address, const void *data, size_t length)
+static bool write_guest(struct bus *bus, struct location place, const void *data, size_t length)
 {
-	uint8_t *to = find(bus, address, length);
+	uint8_t *to = find(bus, place, length);
 
-	if (to)
-		memcpy(to, data, length);
-	return to;
+	if (!to || !length)
+		return to;
+	memcpy(to, data, length - 1);
+	__atomic_store_n(to + length - 1, ((const uint8_t *)data)[length - 1], __ATOMIC_RELEASE);
+	return true;
 }
 
 static void interrupt(struct bus *bus, uint32_t vector)

@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Calls on a descriptor of a device's node go to the driver model. */
+/* Calls on a descriptor of a device's node, or of rdma_cm's, go to the driver model. */
+#include <fcntl.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "abi/uverbs.h"
 #include "device/preload/preload.h"
 
-/* Asks the kernel what the descriptor really is, and leaves the mark right. */
-static struct fabric_device *identify(int fd)
+struct fabric_device *preload_identify(int fd)
 {
 	struct fabric_device *device = NULL;
 	struct stat status;
@@ -21,16 +20,42 @@ static struct fabric_device *identify(int fd)
 	return device;
 }
 
-static struct fabric_device *marked_node(int fd)
+bool preload_is_cm(int fd)
 {
-	return preload_marked(fd, MARK_NODE) ? identify(fd) : NULL;
+	if (!preload_marked(fd, MARK_CM))
+		return false;
+	if (driver_is_cm(preload_fabric(), fd))
+		return true;
+	preload_mark(fd, MARK_NONE);
+	return false;
 }
 
-int preload_opened(int fd)
+/* The file only stands for the node: each open gets a channel of its own in its place. */
+static int open_cm(int fd, int flags)
 {
-	struct fabric_device *device = fd >= 0 ? identify(fd) : NULL;
-	int code = device ? driver_open(preload_fabric(), device, fd) : 0;
+	int channel = driver_open_cm(preload_fabric()), code = MIN(channel, 0);
 
+	if (channel >= 0) {
+		if (dup3(channel, fd, flags & O_CLOEXEC) < 0 ||
+		    fcntl(fd, F_SETFL, flags & O_NONBLOCK))
+			code = -errno;
+		close(channel);
+	}
+	preload_mark(fd, code ? MARK_NONE : MARK_CM);
+	return code;
+}
+
+int preload_opened(int fd, int flags)
+{
+	struct fabric_device *device = fd >= 0 ? preload_identify(fd) : NULL;
+	struct stat status;
+	int code = 0;
+
+	if (device)
+		code = driver_open(preload_fabric(), device, fd);
+	else if (fd >= 0 && !syscall(SYS_fstat, fd, &status) &&
+		 preload_is_cm_node(status.st_dev, status.st_ino))
+		code = open_cm(fd, flags);
 	if (!code)
 		return fd;
 	close(fd);
@@ -40,8 +65,8 @@ int preload_opened(int fd)
 /* The mark is not needed here, so a descriptor that came by dup, exec or a socket gets it now. */
 HOOK(int, ioctl, int fd, unsigned long request, ...)
 {
-	struct fabric_device *device = (unsigned int)request == RDMA_VERBS_IOCTL ? identify(fd) :
-										   NULL;
+	struct fabric_device *device =
+		(unsigned int)request == RDMA_VERBS_IOCTL ? preload_identify(fd) : NULL;
 	va_list arguments;
 	void *argument;
 
@@ -49,41 +74,46 @@ HOOK(int, ioctl, int fd, unsigned long request, ...)
 	argument = va_arg(arguments, void *);
 	va_end(arguments);
 	if (device)
-		return preload_result(driver_ioctl(preload_fabric(), device, fd, argument));
+		return preload_result(driver_ioctl(&(struct open_node){ preload_fabric(), device,
+									fd, preload_hook_queue },
+						   argument));
 	return NEXT(ioctl)(fd, request, argument);
 }
 
 HOOK(ssize_t, write, int fd, const void *buffer, size_t length)
 {
-	struct fabric_device *device = marked_node(fd);
+	struct fabric_device *device = preload_marked(fd, MARK_NODE) ? preload_identify(fd) : NULL;
 
 	if (device)
-		return preload_result(driver_write(preload_fabric(), device, fd, buffer, length)) ?:
+		return preload_result(driver_write(&(struct open_node){ preload_fabric(), device, fd, preload_hook_queue }, buffer, length)) ?:
+			       (ssize_t)length;
+	if (preload_is_cm(fd))
+		return preload_result(driver_write_cm(preload_fabric(), fd, buffer, length)) ?:
 			       (ssize_t)length;
 	return preload_netlink_send(fd, buffer, length) ? (ssize_t)length :
 							  NEXT(write)(fd, buffer, length);
 }
 
-HOOK(void *, mmap, void *address, size_t length, int protection, int flags, int fd, off_t offset)
+/* The last close frees what the file owned, and at once, as peers and limits will show. */
+HOOK(int, close, int fd)
 {
-	struct fabric_device *device = flags & MAP_ANONYMOUS ? NULL : marked_node(fd);
+	struct fabric_device *device = preload_marked(fd, MARK_NODE) ? preload_identify(fd) : NULL;
+	bool is_ours = device || preload_is_cm(fd);
+	int result, saved;
 
-	if (device &&
-	    preload_result(driver_mmap(preload_fabric(), device, fd,
-				       &(struct mapping){ length, protection, flags, offset })))
-		return MAP_FAILED;
-	/* An allocator can get here while it starts, when dlsym() would call back into it. */
-	if (!next_mmap)
-		return u64_to_pointer((uint64_t)syscall(SYS_mmap, address, length, protection,
-							flags, fd, offset));
-	return NEXT(mmap)(address, length, protection, flags, fd, offset);
+	if (!is_ours)
+		return NEXT(close)(fd);
+	preload_mark(fd, MARK_NONE);
+	result = NEXT(close)(fd);
+	saved = errno;
+	driver_closed(preload_fabric(), device);
+	errno = saved;
+	return result;
 }
 
-EXPORT typeof(hook_mmap) hook_mmap64 __asm__("mmap64") __attribute__((alias("mmap")));
-
-/* write() is looked up ahead too, since signal handlers call it. */
+/* Signal handlers call these, and dlsym() is not for them. */
 __attribute__((constructor)) static void look_up_early(void)
 {
-	NEXT(mmap);
 	NEXT(write);
+	NEXT(close);
 }

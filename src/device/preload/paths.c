@@ -63,7 +63,7 @@ static int open_flags(bool redirected, int flags)
                                                                             \
 	flags = open_flags(to != path, flags);                              \
 	fd = NEXT(name) arguments; /* NOLINT(bugprone-macro-parentheses) */ \
-	return to == path || flags & O_PATH ? fd : preload_opened(fd)
+	return to == path || flags & O_PATH ? fd : preload_opened(fd, flags)
 
 #define OPENING(name, arguments, ...)                \
 	HOOK(int, name, __VA_ARGS__, int flags, ...) \

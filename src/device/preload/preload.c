@@ -36,6 +36,16 @@ void *preload_next(void *_Atomic *cache, const char *name)
 	return function;
 }
 
+void *preload_next_in(void *_Atomic *cache, const char *library, const char *name)
+{
+	/* The handle is kept, so the library stays: our hooks hold pointers into it. */
+	void *handle = *cache ? NULL : dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+
+	if (handle)
+		*cache = dlsym(handle, name);
+	return preload_next(cache, name);
+}
+
 /* Also run at start, in case the program clears its environment before it looks for devices. */
 __attribute__((constructor)) static void read_environment(void)
 {
@@ -116,4 +126,10 @@ const char *preload_redirect(const char *path, struct redirection *room)
 struct fabric_device *preload_node(uint64_t file_device, uint64_t inode)
 {
 	return preload_fabric() ? driver_find_node(&fabric, file_device, inode) : NULL;
+}
+
+bool preload_is_cm_node(uint64_t file_device, uint64_t inode)
+{
+	return preload_fabric() && fabric.host->cm_inode == inode &&
+	       fabric.host->cm_device == file_device;
 }

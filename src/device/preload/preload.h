@@ -2,7 +2,9 @@
 /* The libc boundary: what the interposing functions share. */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/stat.h>
+#include <sys/ucontext.h>
 
 #include "device/driver/driver.h"
 
@@ -20,6 +22,11 @@
 
 void *preload_next(void *_Atomic *cache, const char *name);
 
+/* The same from a library that the program has loaded, if only for a part of itself. */
+#define NEXT_IN(library, name) ((typeof(&hook_##name))preload_next_in(&next_##name, library, #name))
+
+void *preload_next_in(void *_Atomic *cache, const char *library, const char *name);
+
 /* The fabric's folder, or NULL when the program was not started by `rdmacaps run`. */
 const char *preload_folder(void);
 
@@ -31,9 +38,9 @@ int preload_result(int code);
 
 /*
  * A mark says that a descriptor may be ours, so that calls on all others cost one load. It is
- * only a hint: the descriptor is checked before each use, and close() needs no interposing.
+ * only a hint: the descriptor is checked before each use, since it can be closed unseen.
  */
-enum mark { MARK_NONE, MARK_NODE, MARK_NETLINK };
+enum mark { MARK_NONE, MARK_NODE, MARK_CM, MARK_NETLINK };
 
 void preload_mark(int fd, enum mark mark);
 bool preload_marked(int fd, enum mark mark);
@@ -46,10 +53,29 @@ struct redirection {
 const char *preload_redirect(const char *path, struct redirection *room);
 
 /* To be called on the result of opening a redirected path. Returns `fd`, or closes it and -1. */
-int preload_opened(int fd);
+int preload_opened(int fd, int flags);
+
+/* These ask the kernel what a descriptor really is, and leave its mark right. */
+struct fabric_device *preload_identify(int fd);
+bool preload_is_cm(int fd);
 
 /* The device whose node a file is, or NULL. */
 struct fabric_device *preload_node(uint64_t file_device, uint64_t inode);
+bool preload_is_cm_node(uint64_t file_device, uint64_t inode);
 
 /* If `fd` is a netlink socket of ours, answers the datagram and returns true. */
 bool preload_netlink_send(int fd, const void *datagram, size_t length);
+
+/* verbs.c: for open_node's made_queue. */
+void preload_hook_queue(int fd, bool is_qp, uint64_t user_handle);
+
+/* traps.c: an address that stands for this one in a UAR, or the same where nothing can trap. */
+void *trap_alias(void *real);
+/* False if the fault is not a doorbell's. */
+bool trap_handle(void *address, ucontext_t *context);
+
+/* stores.c: steps over a store of 8 bytes or more, and gives the first 8. False for any other. */
+bool store_skip(ucontext_t *context, uint8_t *value);
+
+/* signals.c: has trap_handle() called on each fault from now on, if that is wanted and safe. */
+bool signals_take_faults(void);

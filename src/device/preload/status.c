@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/sysmacros.h>
 
+#include "abi/cm.h"
 #include "device/preload/preload.h"
 
 /* One function serves both forms only where they are the same. */
@@ -10,35 +11,47 @@ _Static_assert(sizeof(struct stat) == sizeof(struct stat64), "a 64-bit machine")
 
 enum { NODE_MODE = S_IFCHR | 0666 };
 
-static int disguise(int result, bool candidate, struct stat *status)
+/* The device number to show for a file, or 0. `fd` is its descriptor, if the caller gave one. */
+static dev_t number_for(bool redirected, int fd, mode_t mode, uint64_t file_device, uint64_t inode)
 {
-	const struct fabric_device *device = !result && candidate && S_ISREG(status->st_mode) ?
-						     preload_node(status->st_dev, status->st_ino) :
-						     NULL;
+	const struct fabric_device *device;
 
-	if (device) {
+	if (S_ISFIFO(mode) ? preload_is_cm(fd) :
+			     redirected && preload_is_cm_node(file_device, inode))
+		return makedev(CM_MAJOR, CM_MINOR);
+	device = redirected || preload_marked(fd, MARK_NODE) ? preload_node(file_device, inode) :
+							       NULL;
+	return device ? driver_node_number(device) : 0;
+}
+
+static int disguise(int result, bool redirected, int fd, struct stat *status)
+{
+	dev_t number = result ? 0 :
+				number_for(redirected, fd, status->st_mode, status->st_dev,
+					   status->st_ino);
+
+	if (number) {
 		status->st_mode = NODE_MODE;
-		status->st_rdev = driver_node_number(device);
+		status->st_rdev = number;
 		status->st_size = status->st_blocks = 0;
 	}
 	return result;
 }
 
 /* `at` is the descriptor that an empty path stands for, or -1. */
-#define STAT(name, at, arguments, ...)                                                             \
-	HOOK(int, name, __VA_ARGS__)                                                               \
-	{                                                                                          \
-		struct redirection room;                                                           \
-		const char *to = preload_redirect(path, &room);                                    \
-                                                                                                   \
-		return disguise(NEXT(name) arguments, to != path || preload_marked(at, MARK_NODE), \
-				status);                                                           \
+#define STAT(name, at, arguments, ...)                                         \
+	HOOK(int, name, __VA_ARGS__)                                           \
+	{                                                                      \
+		struct redirection room;                                       \
+		const char *to = preload_redirect(path, &room);                \
+                                                                               \
+		return disguise(NEXT(name) arguments, to != path, at, status); \
 	}
 
-#define FSTAT(name, arguments, ...)                                                           \
-	HOOK(int, name, __VA_ARGS__)                                                          \
-	{                                                                                     \
-		return disguise(NEXT(name) arguments, preload_marked(fd, MARK_NODE), status); \
+#define FSTAT(name, arguments, ...)                                       \
+	HOOK(int, name, __VA_ARGS__)                                      \
+	{                                                                 \
+		return disguise(NEXT(name) arguments, false, fd, status); \
 	}
 
 #define BOTH_WIDTHS(macro, name, ...) macro(name, __VA_ARGS__) macro(name##64, __VA_ARGS__)
@@ -64,16 +77,15 @@ HOOK(int, statx, int at, const char *path, int flags, unsigned int mask, struct 
 	const char *to = preload_redirect(path, &room);
 	bool candidate = to != path || preload_marked(at, MARK_NODE);
 	int result = NEXT(statx)(at, to, flags, candidate ? mask | STATX_INO : mask, status);
-	const struct fabric_device *device =
-		!result && candidate ?
-			preload_node(makedev(status->stx_dev_major, status->stx_dev_minor),
-				     status->stx_ino) :
-			NULL;
+	dev_t number = result ? 0 :
+				number_for(to != path, at, status->stx_mode,
+					   makedev(status->stx_dev_major, status->stx_dev_minor),
+					   status->stx_ino);
 
-	if (device) {
+	if (number) {
 		status->stx_mode = NODE_MODE;
-		status->stx_rdev_major = major(driver_node_number(device));
-		status->stx_rdev_minor = minor(driver_node_number(device));
+		status->stx_rdev_major = major(number);
+		status->stx_rdev_minor = minor(number);
 		status->stx_size = status->stx_blocks = 0;
 	}
 	return result;

@@ -54,9 +54,9 @@ int profile_check(const struct device_spec *spec, struct error *error)
 }
 
 int profile_build(const struct device_spec *spec, uint32_t count, bool with_drivers,
-		  const char *folder, struct fabric *fabric, struct error *error)
+		  struct fabric *fabric, struct error *error)
 {
-	int code = fabric_create(folder, count, fabric, error);
+	int code = 0;
 
 	for (uint32_t i = 0; !code && i < count; i++) {
 		struct fabric_device *device;
@@ -64,7 +64,9 @@ int profile_build(const struct device_spec *spec, uint32_t count, bool with_driv
 		code = fabric_add_device(fabric, spec, &device, error);
 		if (code)
 			break;
-		firmware_reset(device);
+		fabric_lock(fabric);
+		firmware_reset(fabric, device);
+		fabric_unlock(fabric);
 		code = with_drivers ? driver_load(fabric, device, error) : 0;
 	}
 	return code;

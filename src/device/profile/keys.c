@@ -25,13 +25,9 @@ static int parse_bounded(const char *text, uint64_t min, uint64_t max, uint64_t 
 static int set_name(struct device_spec *spec, uint64_t index, const char *value,
 		    struct error *error)
 {
-	static const char allowed[] =
-		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
-
 	(void)index;
-	if (!value[0] || value[0] == '.' || value[strspn(value, allowed)] ||
-	    !text_copy(spec->device.name, sizeof(spec->device.name),
-		       streq(value, "auto") ? "" : value))
+	if (!text_is_name(value) || !text_copy(spec->device.name, sizeof(spec->device.name),
+					       streq(value, "auto") ? "" : value))
 		return fail(error, -EINVAL, "a name is up to 63 letters, digits and _ - .");
 	return 0;
 }
@@ -86,6 +82,18 @@ static int set_mac(struct device_spec *spec, uint64_t index, const char *value, 
 		return fail(error, -EINVAL, "'%s' is not a MAC such as 02:02:c9:00:00:01", value);
 	spec->port.mac = mac ? bits_get(mac, BITS(0, 48)) : SPEC_AUTO;
 	return 0;
+}
+
+static int set_memlock(struct device_spec *spec, uint64_t index, const char *value,
+		       struct error *error)
+{
+	const uint64_t unlimited = BIT(50);
+
+	(void)index;
+	spec->host.memlock = streq(value, "auto") ? SPEC_AUTO : unlimited;
+	return streq(value, "auto") || streq(value, "unlimited") ?
+		       0 :
+		       parse_bounded(value, 0, unlimited, &spec->host.memlock, error);
 }
 
 static int set_gids(struct device_spec *spec, uint64_t index, const char *value,
@@ -206,6 +214,17 @@ const struct profile_key profile_keys[] = {
 
 	KEY(host.write_combining, FLAG, "yes", "The CPU combines writes, as BlueFlame needs"),
 	KEY(host.peermem, FLAG, "no", "nvidia_peermem shows as loaded"),
+	KEY(host.raw_access, FLAG, "yes",
+	    "Programs have CAP_NET_RAW, for raw packet QPs and flows"),
+	OWN(host.memlock, set_memlock, "auto",
+	    "KiB that a process may pin, or unlimited; auto is its own ulimit -l"),
+
+	KEY(broken.striding_rq, FLAG, "no", "Each packet takes a whole work request"),
+	KEY(broken.dynamic_bfregs, FLAG, "no", "A context gets only its first few"),
+	KEY(broken.pci_atomics, FLAG, "no",
+	    "Atomics race the CPU's, whatever the atomic page says"),
+	KEY(broken.xrc_odp, FLAG, "no", "XRC cannot use on-demand memory"),
+	KEY(broken.packet_based_credit_mode, FLAG, "no", "The firmware refuses a QP in this mode"),
 	{ 0 },
 };
 

@@ -45,6 +45,6 @@ const struct embedded *profile_builtin(const char *name);
 /* Refuses settings that contradict each other. */
 int profile_check(const struct device_spec *spec, struct error *error);
 
-/* Makes a fabric of `count` such devices in an empty folder; without drivers, for a real kernel. */
+/* Adds `count` such devices to a host; without drivers, for a real kernel. */
 int profile_build(const struct device_spec *spec, uint32_t count, bool with_drivers,
-		  const char *folder, struct fabric *fabric, struct error *error);
+		  struct fabric *fabric, struct error *error);

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/* The requester's side of RC, UC, XRC and DC: from a parsed WQE to its responder. */
+#include "device/engine/internal.h"
+#include "util/log.h"
+
+/* The answer goes to the QP and the address that the responder is connected to. */
+static const char *check_way_back(const struct work *work, const struct qp *peer)
+{
+	struct path back = path_of_qp(peer);
+
+	if (QPC(peer, REMOTE_QP) != work->qp->object.number)
+		return "the peer is connected to another QP";
+	if (path_check(work->engine, peer, &back, work->qp, false))
+		return "the peer's path does not lead back here";
+	if (QPC(peer, RECEIVE_PSN) != QPC(work->qp, SEND_PSN))
+		return "sq_psn is not the peer's rq_psn";
+	return NULL;
+}
+
+/* Why nobody answers, or NULL. */
+static const char *check_peer(const struct work *work, const struct qp *peer)
+{
+	enum service service = QPC(work->qp, SERVICE);
+	const char *why;
+
+	if (!peer || QPC(peer, SERVICE) != (service == SERVICE_DCI ? SERVICE_DCT : service))
+		return "there is no such QP of this transport";
+	why = path_check(work->engine, work->qp, &work->path, peer, false);
+	if (why)
+		return why;
+	if (!qp_receives(work->engine, peer))
+		return "the peer is not in RTR or RTS, or its process is gone";
+	return service == SERVICE_RC || service == SERVICE_XRC ? check_way_back(work, peer) : NULL;
+}
+
+static uint64_t mtu_of(const struct qp *qp)
+{
+	return 128ULL << QPC(qp, MTU);
+}
+
+static void advance(struct qp *qp, struct bits field, uint64_t packets)
+{
+	bits_set(qp->context, field, bits_get(qp->context, field) + packets);
+}
+
+static void meet(const struct work *work, struct qp *peer)
+{
+	struct qp *qp = work->qp;
+
+	if (QPC(peer, STATE) == QP_RTR && !peer->established && QPC(qp, SERVICE) != SERVICE_DCI)
+		engine_event(work->engine, &peer->object, EVENT_ESTABLISHED);
+	peer->established = true;
+	if (QPC(qp, CREDIT_MODE) != QPC(peer, CREDIT_MODE) && !qp->warned) {
+		log_line("warning: of the connected QPs 0x%x and 0x%x, only one is in packet-based "
+			 "credit mode; what cards do then is unspecified",
+			 qp->object.number, peer->object.number);
+		qp->warned = peer->warned = true;
+	}
+}
+
+static enum syndrome deliver(struct work *work)
+{
+	struct qp *qp = work->qp, *peer = FIND(work->engine->fabric, QP, work->target);
+	uint64_t length = work->local.length, packets = howmany(MAX(length, 1), mtu_of(qp));
+	const char *why = check_peer(work, peer);
+	struct srq *srq = NULL;
+	enum syndrome syndrome;
+
+	if (why)
+		return refuse(work, SYNDROME_NO_ANSWER, why);
+	meet(work, peer);
+	if (QPC(qp, SERVICE) == SERVICE_DCI && work->access_key != QPC(peer, DC_KEY))
+		return refuse(work, SYNDROME_REMOTE_ACCESS, "the DC key is not the target's");
+	if (mtu_of(qp) != mtu_of(peer) && length > MIN(mtu_of(qp), mtu_of(peer)))
+		why = "the two ends have different path MTUs";
+	if (QPC(qp, SERVICE) == SERVICE_XRC) {
+		srq = FIND(work->engine->fabric, SRQ, work->srq);
+		if (!srq || !srq->xrcd || srq->xrcd != QPC(peer, XRCD))
+			why = "the target's XRC domain has no such SRQ";
+	}
+	if (why) {
+		if (QPC(qp, SERVICE) != SERVICE_UC)
+			qp_fail(work->engine, peer, EVENT_BAD_REQUEST);
+		return refuse(work, SYNDROME_REMOTE_REQUEST, why);
+	}
+	syndrome = responder_run(work, peer, srq);
+	if (!syndrome) {
+		advance(qp, QPC_SEND_PSN, packets);
+		advance(peer, QPC_RECEIVE_PSN, packets);
+	}
+	return syndrome;
+}
+
+enum syndrome connected_send(struct work *work)
+{
+	enum action action = work->operation->action;
+	uint64_t length = work->local.length;
+	enum syndrome syndrome;
+	const char *why;
+
+	if (length > BIT(CARD_CAP(work->device, general_log_max_msg)))
+		return refuse(work, SYNDROME_LOCAL_LENGTH, "the message is longer than max_msg_sz");
+	if (action == ACTION_ATOMIC && length != work->atomic.size)
+		return refuse(work, SYNDROME_LOCAL_LENGTH, "the buffer is not the operand's size");
+	why = buffers_check(work->engine, &work->local, length);
+	if (why)
+		return refuse(work, SYNDROME_LOCAL_PROTECTION, why);
+	syndrome = deliver(work);
+	/* UC has no acknowledgements, so only local faults show. */
+	return QPC(work->qp, SERVICE) == SERVICE_UC && syndrome >= SYNDROME_REMOTE_REQUEST ?
+		       SYNDROME_NONE :
+		       syndrome;
+}

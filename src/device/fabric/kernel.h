@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: MIT */
+/* What the driver model remembers: contexts, handles, event files and rdma_cm's state. */
+#pragma once
+
+#include <rdma/rdma_user_cm.h>
+
+#include "device/fabric/card.h"
+
+struct driver_state {
+	struct fw_caps caps; /* the current pages that it read at load; the others are 0 */
+	bool multiport, write_combining;
+	bool ethernet, roce;
+	uint32_t port_count;
+	uint32_t vendor_id, dump_fill_mkey;
+	uint64_t node_guid, sys_image_guid, mac;
+	char board_id[ADAPTER_PSID_SIZE + 1];
+	uint16_t devx_uid; /* for contexts without their own; 0 without DEVX */
+	uint32_t clock_signature;
+	uint8_t key_tag; /* counts up, so that a stale key is refused */
+	/* The network interface of an Ethernet port, as it was at load. */
+	uint32_t ifindex, netdev_mtu;
+	bool netdev_running;
+	struct gid_slot gids[SPEC_MAX_PORTS][SPEC_MAX_GIDS];
+	uint64_t node_device, node_inode; /* of the file that stands for /dev/infiniband/uverbsN */
+};
+
+enum { CONTEXT_STATIC_PAGES = 256, CONTEXT_DYNAMIC_PAGES = 512 };
+
+/* What the driver knows of one uverbs context. */
+struct user_context {
+	bool created;
+	bool uar_objects; /* else it has the pool of registers below */
+	uint8_t cqe_version;
+	uint16_t devx_uid;
+	uint32_t async_channel, transport_domain;
+	uint16_t bfregs_per_page, static_pages, dynamic_pages, next_bfreg, uar_count;
+	uint16_t uars[CONTEXT_STATIC_PAGES + CONTEXT_DYNAMIC_PAGES]; /* 0 until allocated */
+};
+
+/* One open file of a device's node, shared by every descriptor that refers to it. */
+struct owner {
+	struct object object;
+	struct user_context context;
+};
+
+enum channel_type { CHANNEL_ASYNC, CHANNEL_COMPLETION, CHANNEL_DEVX, CHANNEL_CM };
+
+/* A file of events. It is a named pipe, so any process can write to it. */
+struct channel {
+	struct object object;
+	uint8_t type;
+	bool omit_data;
+	uint64_t file_device, inode;
+};
+
+/* A DEVX channel's interest in one event of one object. */
+struct subscription {
+	struct object object;
+	uint32_t channel, next;
+	uint16_t event;
+	uint64_t cookie;
+};
+
+enum handle_type {
+	HANDLE_ANY,
+	HANDLE_PD,
+	HANDLE_MR,
+	HANDLE_MW,
+	HANDLE_DM,
+	HANDLE_CQ,
+	HANDLE_QP,
+	HANDLE_SRQ,
+	HANDLE_XRCD,
+	HANDLE_AH,
+	HANDLE_WQ,
+	HANDLE_TABLE,
+	HANDLE_FLOW,
+	HANDLE_MATCHER,
+	HANDLE_UMEM,
+	HANDLE_DEVX,
+};
+
+/* A firmware object that a handle stands for, with the command that destroys it. */
+struct part {
+	uint16_t destroy;
+	uint8_t kind;
+	uint32_t number;
+};
+
+enum { HANDLE_MAX_PARTS = 8 };
+
+/* What a program names a verbs or DEVX object by. */
+struct handle {
+	struct object object;
+	uint8_t type, part_count;
+	struct part parts[HANDLE_MAX_PARTS];
+	uint32_t number; /* of the main part */
+	uint64_t user_handle;
+	uint32_t async_channel, completion_channel, subscriptions;
+	uint32_t async_events, completion_events;
+	union {
+		struct {
+			uint32_t key, pd, access;
+			uint64_t address, length, iova;
+			bool on_card;
+		} mr;
+		struct {
+			uint32_t start, length;
+		} dm;
+		struct {
+			uint8_t log_size, entry_size;
+			bool timestamps, real_time;
+		} cq;
+		struct {
+			uint8_t type, state, access, responder_depth, port, static_rate;
+			bool signal_all, hashes;
+			uint32_t sq, rq, tir; /* of a raw packet QP */
+			uint32_t max_recv_wr, max_recv_sge;
+			uint8_t target[64]; /* a DC target's context, until it is made */
+		} qp;
+		struct {
+			uint32_t max_wr, max_sge;
+			bool xrc;
+		} srq;
+		struct {
+			uint64_t file_device, inode;
+		} xrcd;
+		struct {
+			uint8_t state;
+		} wq;
+		struct {
+			uint8_t mask[MATCH_SIZE], priority;
+		} matcher;
+	};
+};
+
+enum cm_state {
+	CM_IDLE,
+	CM_BOUND,
+	CM_ADDRESS_RESOLVED,
+	CM_ROUTE_RESOLVED,
+	CM_LISTENING,
+	CM_REQUEST_SENT,
+	CM_REQUEST_RECEIVED,
+	CM_REPLY_SENT,
+	CM_REPLY_RECEIVED,
+	CM_CONNECTED,
+	CM_CLOSED,
+};
+
+/* One end of a connection. */
+struct cm_end {
+	struct __kernel_sockaddr_storage address;
+	uint16_t device; /* its slot */
+	uint8_t port; /* 0 until it has a device */
+	uint8_t gid_index;
+	uint32_t qp, psn;
+};
+
+struct cm_id {
+	struct object object;
+	uint32_t channel, peer;
+	uint64_t user_id;
+	uint16_t port_space;
+	uint8_t state, qp_type;
+	bool passive, reuse_address, family_only;
+	uint8_t tos, timeout, responder_resources, initiator_depth, retry_count, rnr_retry_count;
+	uint32_t backlog, events_read;
+	struct cm_end local, remote;
+};
+
+struct cm_group {
+	struct object object;
+	uint32_t id, events_read;
+};
+
+struct cm_event {
+	struct object object;
+	uint32_t id, group, request; /* the last is the new id of a connection request */
+	uint64_t sequence;
+	struct rdma_ucm_event_resp reply;
+};

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A process as the card's host: its place in the fabric, and the way to its memory.
+ *
+ * The program's memory is left as it is. Peers reach it by process_vm_readv() and
+ * process_vm_writev() or, where Linux denies those, through a helper thread and a mailbox.
+ */
+#pragma once
+
+#include "device/engine/engine.h"
+
+/* This process's entry in the fabric. NULL before it has joined, and again in a fork's child. */
+struct process *process_self(void);
+
+/* Starts the helper thread and `service`, unless they run. Without the fabric's lock. */
+int process_join(const struct fabric *fabric, void *(*service)(void *fabric));
+
+/* The rest needs the lock, unless it says otherwise. */
+bool process_alive(const struct fabric *fabric, uint32_t space);
+
+/* Frees the entries of those that have ended. */
+void process_bury_dead(const struct fabric *fabric);
+
+/* memory.c: all of a bus but its events. */
+struct bus process_bus(const struct fabric *fabric);
+
+/* memmove(), but so that a thread which sees the last byte can read all the others. */
+void copy_in_order(void *to, const void *from, size_t length);
+
+/* helper.c */
+enum job { JOB_READ, JOB_WRITE, JOB_ATOMIC };
+
+/* Has a process's helper do the job on `data`. An atomic's old value replaces its start. */
+bool helper_ask(const struct fabric *fabric, struct process *process, enum job job,
+		uint64_t address, void *data, size_t length);
+void helper_serve(const struct fabric *fabric, struct process *self);
+bool atomic_here(uint64_t address, const struct atomic *atomic, uint64_t *old);
+
+/* Without the lock. `deadline` is on the fabric's clock. */
+void futex_sleep(uint32_t *word, uint32_t value, uint64_t deadline);
+void futex_wake(uint32_t *word);
+int thread_start(void *(*run)(void *), const void *argument, const char *name);
+
+/* unmapping.c. To be called before a key is made. This lets go of the lock meanwhile. */
+void unmapping_prepare(const struct fabric *fabric);
+/* For a key that has just been made. */
+void unmapping_watch(struct mkey *mkey);
+/* For a key that is about to be destroyed. */
+void unmapping_forget(const struct fabric *fabric, const struct mkey *mkey);
+/* Without the lock, from the interposers of munmap() and its kin. */
+void unmapping_announce(uint64_t address, uint64_t length);
+void unmapping_after_fork(void);

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Asking Linux about this process's own pages. */
+#pragma once
+
+#include "util/macros.h"
+
+/* Faults the pages in, as pinning them would. False if any cannot be accessed in that way. */
+bool pages_fault_in(uint64_t address, uint64_t length, bool writable);
+
+/* The whole pages that hold a range. */
+uint64_t pages_start(uint64_t address);
+uint64_t pages_length(uint64_t address, uint64_t length);
+
+/* mmap() and munmap() by raw system calls, which UCX's memory hooks do not see. NULL on failure. */
+void *pages_map(size_t length, int protection, int flags, int fd, uint64_t offset);
+void pages_unmap(void *start, size_t length);
