@@ -41,4 +41,5 @@ general.relaxed_ordering_read_pci_enabled = 1
 general.sig_crc32c = 1
 general.log_max_dci_stream_channels = 4
 general.log_max_dci_errored_streams = 4
+general.qpc_extension = 1
 odp.dc_odp_caps.atomic = 1

@@ -232,6 +232,7 @@ enum {
 #define ARM_SRQ_LIMIT BITS(0x70, 16)
 
 enum { MKEY_CONTEXT = 16, MKC_SIZE = 64 };
+#define MKEY_REPLACED BITS(0x48, 24) /* a card's place for a chosen number */
 #define MKEY_ON_DEMAND BITS(0x60, 1)
 #define MKEY_IN_UMEM BITS(0x61, 1)
 #define MKEY_ENTRIES BITS(0x300, 32)

@@ -45,7 +45,10 @@ struct mlx5_query_reply {
 	struct mlx5_ib_uapi_reg reg_c0;
 };
 
-enum { MLX5_QUERY_FLAG_OOO_DP = 1 << 4 };
+enum {
+	MLX5_QUERY_FLAG_OOO_DP = 1 << 4,
+	MLX5_METHOD_DATA_DIRECT_PATH = MLX5_IB_METHOD_QUERY_PORT + 1
+};
 
 /* The QUERY_PORT ioctl's reply, as of Linux 6.7. */
 struct port_reply {

@@ -30,6 +30,10 @@ static int check_vendor(const struct driver *driver, const struct mlx5_ib_create
 	if (vendor->cqe_comp_en && !(large ? CAP(driver, general_cqe_compression_128) :
 					     CAP(driver, general_cqe_compression)))
 		return -EOPNOTSUPP;
+	if (vendor->cqe_comp_en &&
+	    (__builtin_popcount(vendor->cqe_comp_res_format) != 1 ||
+	     vendor->cqe_comp_res_format > MLX5_IB_CQE_RES_FORMAT_CSUM_STRIDX))
+		return -EINVAL;
 	if (vendor->flags & MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD &&
 	    !(large && CAP(driver, general_cqe_128_always)))
 		return -EOPNOTSUPP;
@@ -160,7 +164,7 @@ static int resize_cq(struct request *request)
 	bits_set(in.bytes + CQ_CONTEXT, CQC_ENTRY_SIZE, vendor.cqe_size > QUEUE_ENTRY_SIZE);
 	command_set_page(&in, vendor.buf_addr);
 	code = command_send(driver, &in, sizeof(in));
-	handle_unpin(driver, cq, code ? cq->object.pinned - before : before);
+	handle_charge(driver, cq, code ? before : cq->object.pinned - before);
 	if (!code)
 		cq->cq.log_size = log_size;
 	ANSWER(request, ib_uverbs_resize_cq_resp, (1U << cq->cq.log_size) - 1);

@@ -98,7 +98,6 @@ static int create_object(struct request *request)
 	const struct driver *driver = &request->driver;
 	const struct family *family = families;
 	struct handle *handle;
-	struct mkey *mkey;
 	int code;
 
 	if (!driver->context->devx_uid)
@@ -115,9 +114,8 @@ static int create_object(struct request *request)
 	handle_add_part(driver, handle, family->kind, (uint32_t)bits_get(out.data, CMD_OBJECT),
 			family->destroy);
 	handle_out(request, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE, handle);
-	mkey = FIND(driver->firmware.fabric, MKEY, handle->number);
-	if (family->kind == OBJECT_MKEY && mkey)
-		unmapping_watch(mkey);
+	if (family->kind == OBJECT_MKEY)
+		unmapping_watch(FIND(driver->firmware.fabric, MKEY, handle->number));
 	return 0;
 }
 

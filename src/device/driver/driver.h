@@ -16,6 +16,9 @@ int driver_load(const struct fabric *fabric, struct fabric_device *device, struc
 struct fabric_device *driver_find_node(const struct fabric *fabric, uint64_t file_device,
 				       uint64_t inode);
 
+/* The size of that file, by which a descriptor that came unseen can be suspected. */
+off_t driver_node_size(void);
+
 /* The node's major and minor number. */
 dev_t driver_node_number(const struct fabric_device *device);
 

@@ -49,7 +49,9 @@ void handle_take_events(const struct request *request, struct handle *handle, ui
 /* pinning.c: faults memory in, and charges it to the handle. This lets go of the lock meanwhile. */
 int handle_pin(struct request *request, struct handle *handle, uint64_t address, uint64_t length,
 	       bool writable);
-void handle_unpin(const struct driver *driver, struct handle *handle, uint32_t pages);
-/* The same for a queue's ring, and its doorbell record. */
+
+/* Makes that the handle's whole charge. */
+void handle_charge(const struct driver *driver, struct handle *handle, uint32_t pages);
+/* handle_pin() for a queue's ring, and its doorbell record. */
 int handle_pin_queue(struct request *request, struct handle *handle, uint64_t ring, uint64_t length,
 		     uint64_t doorbell);

@@ -20,7 +20,7 @@ struct driver driver_for(const struct fabric *fabric, struct fabric_device *devi
 struct driver driver_shared(const struct driver *driver);
 
 /* service.c. Takes the fabric's lock, and repairs what a dead holder left. */
-struct engine driver_lock(const struct fabric *fabric);
+void driver_lock(const struct fabric *fabric);
 struct bus *driver_bus(void);
 /* Makes this process one whose memory the card can reach. This lets go of the lock meanwhile. */
 int driver_join(struct driver *driver);

@@ -82,26 +82,35 @@ static int check_region(const struct driver *driver, const struct handle *mr)
 	return region_check_access(driver, mr->mr.access);
 }
 
-/* Gives a new handle the key that its `mr` describes. */
+/* Gives the handle the key that its `mr` describes. One that has a key keeps its number. */
 static int make_region(struct request *request, struct handle *mr)
 {
 	const struct driver *driver = &request->driver;
 	const struct fabric *fabric = driver->firmware.fabric;
 	bool on_demand = mr->mr.access & IBV_ACCESS_ON_DEMAND;
-	int code = check_region(driver, mr);
+	struct mkey *old = FIND(fabric, MKEY, mr->number);
 	struct command in = key_command(driver, mr, MKEY_PAGES);
+	int code = check_region(driver, mr);
 
 	if (!code && !on_demand)
 		code = handle_pin(request, mr, mr->mr.address, mr->mr.length,
 				  mr->mr.access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND));
+	if (code)
+		return code;
 	bits_set(&in, MKEY_ON_DEMAND, on_demand);
 	bits_set(in.bytes + MKEY_CONTEXT, MKC_WHOLE_SPACE, mr->mr.length == UINT64_MAX);
 	command_set_page(&in, mr->mr.address);
-	if (!code && !on_demand)
+	if (!on_demand)
 		unmapping_prepare(fabric);
-	code = code ?: make_key(driver, mr, &in);
-	if (!code && !on_demand)
-		unmapping_watch(FIND(fabric, MKEY, mr->number));
+	if (old) {
+		unmapping_forget(fabric, old);
+		bits_set(&in, MKEY_REPLACED, mr->number);
+		bits_set(in.bytes + MKEY_CONTEXT, MKC_TAG, mr->mr.key);
+		code = command_send(driver, &in, sizeof(in));
+	} else {
+		code = make_key(driver, mr, &in);
+	}
+	unmapping_watch(FIND(fabric, MKEY, mr->number));
 	return code;
 }
 
@@ -124,12 +133,11 @@ static int reg_mr(struct request *request)
 	return code;
 }
 
-/* The region is made anew and gets new keys, as the real driver may also choose. */
 static int rereg_mr(struct request *request)
 {
 	const struct driver *driver = &request->driver;
 	TAKE(ib_uverbs_rereg_mr, wanted, request->in);
-	struct handle *mr = handle_find(driver, HANDLE_MR, wanted.mr_handle), *next, old;
+	struct handle *mr = handle_find(driver, HANDLE_MR, wanted.mr_handle), before;
 	int code;
 
 	if (!mr || !wanted.flags)
@@ -137,36 +145,25 @@ static int rereg_mr(struct request *request)
 	if (wanted.flags & ~IBV_REREG_MR_FLAGS_SUPPORTED || mr->mr.on_card ||
 	    mr->object.space != driver->firmware.space)
 		return -EOPNOTSUPP;
-	next = handle_new(request, HANDLE_MR);
-	if (!next)
-		return -ENOMEM;
-	next->mr = mr->mr;
+	before = *mr;
 	if (wanted.flags & IBV_REREG_MR_CHANGE_PD)
-		next->mr.pd = handle_number(driver, HANDLE_PD, wanted.pd_handle);
+		mr->mr.pd = handle_number(driver, HANDLE_PD, wanted.pd_handle);
 	if (wanted.flags & IBV_REREG_MR_CHANGE_ACCESS)
-		next->mr.access = wanted.access_flags;
+		mr->mr.access = wanted.access_flags;
 	if (wanted.flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
-		next->mr.address = wanted.start;
-		next->mr.length = wanted.length;
-		next->mr.iova = wanted.hca_va;
+		mr->mr.address = wanted.start;
+		mr->mr.length = wanted.length;
+		mr->mr.iova = wanted.hca_va;
 	}
 	/* The old memory does not count against the limit while the new is pinned. */
-	old = *mr;
-	handle_unpin(driver, mr, mr->object.pinned);
-	code = make_region(request, next);
+	handle_charge(driver, mr, 0);
+	code = make_region(request, mr);
 	if (code) {
-		process_self()->pinned_pages += mr->object.pinned = old.object.pinned;
-		return code;
+		mr->mr = before.mr;
+		handle_charge(driver, mr, before.object.pinned);
 	}
-	mr->mr = next->mr;
-	mr->part_count = 0;
-	handle_add_part(driver, mr, OBJECT_MKEY, next->number, OP_DESTROY_MKEY);
-	mr->object.pinned = next->object.pinned;
-	next->parts[0] = old.parts[0];
-	next->object.pinned = 0;
 	ANSWER(request, ib_uverbs_rereg_mr_resp, mr->mr.key, mr->mr.key);
-	request->made = NULL;
-	return handle_destroy(driver, next);
+	return code;
 }
 
 static int query_mr(struct request *request)

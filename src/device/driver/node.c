@@ -24,10 +24,14 @@ static int make_file(const char *path, uint64_t *file_device, uint64_t *inode)
 	return fd;
 }
 
-int driver_make_nodes(const struct driver *driver, struct error *error)
+off_t driver_node_size(void)
 {
 	/* The index of a dynamic page has its high byte above the command. */
-	const off_t pages = (off_t)CONTEXT_DYNAMIC_PAGES << MLX5_MMAP_COMMAND_SHIFT;
+	return (((off_t)CONTEXT_DYNAMIC_PAGES << MLX5_MMAP_COMMAND_SHIFT) + 1) * getpagesize();
+}
+
+int driver_make_nodes(const struct driver *driver, struct error *error)
+{
 	const struct fabric *fabric = driver->firmware.fabric;
 	int fd = make_file(fabric_node_path(fabric, driver->firmware.device->slot).text,
 			   &driver->state->node_device, &driver->state->node_inode);
@@ -35,7 +39,7 @@ int driver_make_nodes(const struct driver *driver, struct error *error)
 			   &fabric->host->cm_device, &fabric->host->cm_inode);
 	int code = 0;
 
-	if (fd < 0 || cm < 0 || ftruncate(fd, pages * getpagesize()) || !clock_set(driver, fd))
+	if (fd < 0 || cm < 0 || ftruncate(fd, driver_node_size()) || !clock_set(driver, fd))
 		code = fail_errno(error, "cannot make the device's nodes in %s", fabric->folder);
 	if (fd >= 0)
 		close(fd);

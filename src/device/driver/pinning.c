@@ -43,6 +43,7 @@ int handle_pin(struct request *request, struct handle *handle, uint64_t address,
 	const struct fabric *fabric = request->driver.firmware.fabric;
 	uint64_t pages = pages_length(address, length) / (uint64_t)getpagesize();
 	struct process *self = process_self();
+	uint32_t before = handle->object.pinned;
 	bool present;
 	int code;
 
@@ -54,23 +55,22 @@ int handle_pin(struct request *request, struct handle *handle, uint64_t address,
 	code = check_limit(&request->driver, self->pinned_pages + pages);
 	if (code)
 		return code;
-	self->pinned_pages += pages;
-	handle->object.pinned += (uint32_t)pages;
+	handle_charge(&request->driver, handle, before + (uint32_t)pages);
 	fabric_unlock(fabric);
 	present = pages_fault_in(address, length, writable);
 	driver_lock(fabric);
 	if (!present)
-		handle_unpin(&request->driver, handle, (uint32_t)pages);
+		handle_charge(&request->driver, handle, before);
 	return present ? 0 : -EFAULT;
 }
 
-void handle_unpin(const struct driver *driver, struct handle *handle, uint32_t pages)
+void handle_charge(const struct driver *driver, struct handle *handle, uint32_t pages)
 {
 	struct process *charged = FIND(driver->firmware.fabric, PROCESS, handle->object.space);
 
-	handle->object.pinned -= pages;
 	if (charged)
-		charged->pinned_pages -= pages;
+		charged->pinned_pages += (uint64_t)pages - handle->object.pinned;
+	handle->object.pinned = pages;
 }
 
 int handle_pin_queue(struct request *request, struct handle *handle, uint64_t ring, uint64_t length,

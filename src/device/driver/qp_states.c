@@ -312,9 +312,10 @@ static int query_qp(struct request *request)
 }
 
 const struct write_command qp_state_commands[] = {
-	SILENT(MODIFY_QP, modify_qp),
+	{ IB_USER_VERBS_CMD_MODIFY_QP, modify_qp, sizeof(struct ib_uverbs_modify_qp), 0,
+	  NEEDS_PROCESS },
 	{ IB_USER_VERBS_EX_CMD_MODIFY_QP | IB_USER_VERBS_CMD_FLAG_EXTENDED, modify_qp,
-	  sizeof(struct ib_uverbs_ex_modify_qp) },
+	  sizeof(struct ib_uverbs_ex_modify_qp), 0, NEEDS_PROCESS },
 	COMMAND(QUERY_QP, query_qp, NEEDS_CONTEXT),
 	{ 0 },
 };

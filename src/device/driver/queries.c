@@ -124,7 +124,20 @@ static int query_vendor_port(struct request *request)
 	return port && port <= request->driver.state->port_count ? 0 : -EINVAL;
 }
 
+/* The PCI function through which a card reaches a GPU directly. None of the profiles has one. */
+static int query_data_direct(struct request *request)
+{
+	(void)request;
+	return -ENODEV;
+}
+
 const struct ioctl_method query_methods[] = {
+	{ UVERBS_OBJECT_DEVICE,
+	  MLX5_METHOD_DATA_DIRECT_PATH,
+	  query_data_direct,
+	  KERNEL_DATA_DIRECT,
+	  NEEDS_CONTEXT,
+	  { RULE_OUT(UVERBS_UDATA_DRIVER_DATA_FLAG, 0, UINT16_MAX, true) } },
 	{ UVERBS_OBJECT_DEVICE,
 	  MLX5_IB_METHOD_QUERY_PORT,
 	  query_vendor_port,

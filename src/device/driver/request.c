@@ -109,7 +109,9 @@ static void finish(const struct open_node *node, const struct request *request, 
 		node->made_queue(node->fd,
 				 made->type == HANDLE_QP && made->qp.type != IBV_QPT_XRC_RECV,
 				 made->user_handle);
-	if (!code || code == -EPROTONOSUPPORT || !log_wants("commands"))
+	/* With these the library only feels its way: missing methods, and empty GID slots. */
+	if (!code || code == -EPROTONOSUPPORT || code == -ENOSPC || code == -ENODATA ||
+	    !log_wants("commands"))
 		return;
 	if (request->command)
 		log_line("%s: ibv_%s is refused: %s", request->driver.spec->device.name,

@@ -27,22 +27,29 @@ static void raise_event(struct bus *unused, const struct object *object, enum ev
 	events_raise(served, object, event);
 }
 
-struct engine driver_lock(const struct fabric *fabric)
+static struct engine start_engine(const struct fabric *fabric)
 {
-	struct engine engine = { fabric, &bus };
+	struct engine engine = { fabric, &bus, process_self() };
 
-	fabric_lock(fabric);
 	if (served != fabric) {
 		served = fabric;
 		bus = process_bus(fabric);
 		bus.event = raise_event;
 	}
-	if (fabric->shared->abandoned) {
-		engine_recover(&engine);
-		objects_recount(fabric);
-		fabric->shared->abandoned = false;
-	}
+	engine_recover(&engine);
 	return engine;
+}
+
+void driver_lock(const struct fabric *fabric)
+{
+	fabric_lock(fabric);
+	start_engine(fabric);
+}
+
+static struct engine lock_for_data(const struct fabric *fabric)
+{
+	fabric_lock_for_data(fabric);
+	return start_engine(fabric);
 }
 
 struct bus *driver_bus(void)
@@ -67,7 +74,7 @@ static bool run_queue(const struct engine *engine, struct object *object)
 
 void driver_ring(const struct fabric *fabric, uint32_t number)
 {
-	struct engine engine = driver_lock(fabric);
+	struct engine engine = lock_for_data(fabric);
 	const struct handle *handle = FIND(fabric, HANDLE, number);
 
 	for (uint32_t i = 0; handle && i < handle->part_count; i++) {
@@ -77,7 +84,7 @@ void driver_ring(const struct fabric *fabric, uint32_t number)
 					       NULL;
 
 		if (queue)
-			queue->rung = true;
+			object_mark_rung(queue);
 		run_queue(&engine, queue);
 	}
 	fabric_unlock(fabric);
@@ -89,7 +96,7 @@ static bool scan(const struct fabric *fabric, enum object_kind kind)
 	bool missed = false, more = true;
 
 	for (uint32_t number = FIRST_NUMBER; more;) {
-		struct engine engine = driver_lock(fabric);
+		struct engine engine = lock_for_data(fabric);
 
 		for (uint32_t end = number + SCAN_BATCH; number < end; number++) {
 			struct object *queue = object_find(fabric, kind, number);
@@ -110,7 +117,7 @@ void driver_doorbell(const struct fabric *fabric, uint32_t offset, const uint8_t
 	bool named = false;
 
 	if (data) {
-		struct engine engine = driver_lock(fabric);
+		struct engine engine = lock_for_data(fabric);
 
 		named = engine_uar_write(&engine, NULL, offset, data);
 		fabric_unlock(fabric);
@@ -129,7 +136,7 @@ bool driver_has_failed_qps(void)
 /* Returns the alarm's count, for a sleep that ends when anyone asks for an earlier time. */
 static uint32_t retry(const struct fabric *fabric, struct process *self, uint64_t *due)
 {
-	struct engine engine = driver_lock(fabric);
+	struct engine engine = lock_for_data(fabric);
 	uint32_t alarm;
 
 	__atomic_store_n(&self->due, *due, __ATOMIC_RELAXED);
@@ -148,7 +155,7 @@ void driver_idle(const struct fabric *fabric)
 
 	if (!self || fabric_now() < __atomic_load_n(&self->due, __ATOMIC_RELAXED))
 		return;
-	engine = driver_lock(fabric);
+	engine = lock_for_data(fabric);
 	engine_retry(&engine, self->object.number);
 	fabric_unlock(fabric);
 }

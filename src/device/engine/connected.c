@@ -12,25 +12,45 @@ static const char *check_way_back(const struct work *work, const struct qp *peer
 		return "the peer is connected to another QP";
 	if (path_check(work->engine, peer, &back, work->qp, false))
 		return "the peer's path does not lead back here";
-	if (QPC(peer, RECEIVE_PSN) != QPC(work->qp, SEND_PSN))
-		return "sq_psn is not the peer's rq_psn";
 	return NULL;
+}
+
+static const char *check_way(const struct work *work, const struct qp *peer)
+{
+	enum service service = QPC(work->qp, SERVICE);
+
+	if (QPC(peer, SERVICE) != (service == SERVICE_DCI ? SERVICE_DCT : service))
+		return "that QP is of another transport";
+	if (QPC(peer, STATE) < QP_RTR)
+		return "the peer is not yet in RTR";
+	return path_check(work->engine, work->qp, &work->path, peer, false) ?:
+		       service == SERVICE_RC || service == SERVICE_XRC ?
+		       check_way_back(work, peer) :
+		       NULL;
 }
 
 /* Why nobody answers, or NULL. */
 static const char *check_peer(const struct work *work, const struct qp *peer)
 {
+	uint64_t changes = work->engine->fabric->shared->changes;
 	enum service service = QPC(work->qp, SERVICE);
-	const char *why;
+	struct sender *sender = &work->qp->sender;
 
-	if (!peer || QPC(peer, SERVICE) != (service == SERVICE_DCI ? SERVICE_DCT : service))
-		return "there is no such QP of this transport";
-	why = path_check(work->engine, work->qp, &work->path, peer, false);
-	if (why)
-		return why;
+	if (!peer)
+		return "there is no such QP";
+	/* Only a command can change a connection's way. */
+	if (service == SERVICE_DCI || sender->checked_at != changes) {
+		const char *why = check_way(work, peer);
+
+		if (why)
+			return why;
+		sender->checked_at = changes;
+	}
 	if (!qp_receives(work->engine, peer))
-		return "the peer is not in RTR or RTS, or its process is gone";
-	return service == SERVICE_RC || service == SERVICE_XRC ? check_way_back(work, peer) : NULL;
+		return "the peer is in the error state, or its process is gone";
+	if ((service == SERVICE_RC || service == SERVICE_XRC) && peer->receiver.psn != sender->psn)
+		return "sq_psn is not the peer's rq_psn";
+	return NULL;
 }
 
 static uint64_t mtu_of(const struct qp *qp)
@@ -38,18 +58,14 @@ static uint64_t mtu_of(const struct qp *qp)
 	return 128ULL << QPC(qp, MTU);
 }
 
-static void advance(struct qp *qp, struct bits field, uint64_t packets)
-{
-	bits_set(qp->context, field, bits_get(qp->context, field) + packets);
-}
-
 static void meet(const struct work *work, struct qp *peer)
 {
 	struct qp *qp = work->qp;
 
-	if (QPC(peer, STATE) == QP_RTR && !peer->established && QPC(qp, SERVICE) != SERVICE_DCI)
+	if (QPC(peer, STATE) == QP_RTR && !peer->established && QPC(qp, SERVICE) != SERVICE_DCI) {
 		engine_event(work->engine, &peer->object, EVENT_ESTABLISHED);
-	peer->established = true;
+		peer->established = true;
+	}
 	if (QPC(qp, CREDIT_MODE) != QPC(peer, CREDIT_MODE) && !qp->warned) {
 		log_line("warning: of the connected QPs 0x%x and 0x%x, only one is in packet-based "
 			 "credit mode; what cards do then is unspecified",
@@ -61,7 +77,8 @@ static void meet(const struct work *work, struct qp *peer)
 static enum syndrome deliver(struct work *work)
 {
 	struct qp *qp = work->qp, *peer = FIND(work->engine->fabric, QP, work->target);
-	uint64_t length = work->local.length, packets = howmany(MAX(length, 1), mtu_of(qp));
+	uint64_t length = work->local.length,
+		 packets = ((MAX(length, 1) - 1) >> log2_of(mtu_of(qp))) + 1;
 	const char *why = check_peer(work, peer);
 	struct srq *srq = NULL;
 	enum syndrome syndrome;
@@ -84,10 +101,9 @@ static enum syndrome deliver(struct work *work)
 		return refuse(work, SYNDROME_REMOTE_REQUEST, why);
 	}
 	syndrome = responder_run(work, peer, srq);
-	if (!syndrome) {
-		advance(qp, QPC_SEND_PSN, packets);
-		advance(peer, QPC_RECEIVE_PSN, packets);
-	}
+	if (!syndrome)
+		peer->receiver.psn = qp->sender.psn = (qp->sender.psn + packets) &
+						      bits_max(QPC_SEND_PSN);
 	return syndrome;
 }
 

@@ -40,7 +40,7 @@ bool engine_uar_write(const struct engine *engine, struct fabric_device *device,
 		struct cq *cq = FIND(engine->fabric, CQ, bits_get(data, CQ_ARM_NUMBER));
 
 		if (cq) {
-			cq->object.rung = true;
+			object_mark_rung(&cq->object);
 			engine_run_cq(engine, cq);
 		}
 		return cq;
@@ -51,7 +51,7 @@ bool engine_uar_write(const struct engine *engine, struct fabric_device *device,
 		if (device)
 			device->firmware.last_rung = (uint32_t)bits_get(data, WQE_QUEUE);
 		if (qp) {
-			qp->object.rung = true;
+			object_mark_rung(&qp->object);
 			engine_run_qp(engine, qp);
 		}
 		return qp;

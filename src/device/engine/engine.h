@@ -31,7 +31,7 @@ struct bus {
 	void (*interrupt)(struct bus *bus, uint32_t vector);
 
 	enum copy_result (*copy)(struct bus *bus, struct location to, struct location from,
-				 size_t length);
+				 size_t length, bool may_fly);
 	/* As one step for the CPU too. */
 	bool (*atomic)(struct bus *bus, struct location at, const struct atomic *atomic,
 		       uint64_t *old);
@@ -44,6 +44,7 @@ struct bus {
 struct engine {
 	const struct fabric *fabric;
 	struct bus *bus;
+	struct process *process; /* that is running it, if any */
 };
 
 /* doorbells.c: a write of 8 bytes into a UAR page. False if it names no queue. Only a guest
@@ -58,7 +59,7 @@ bool engine_run_cq(const struct engine *engine, struct cq *cq);
 /* Tries again the requests of one space whose time has come, and returns the next such time. */
 uint64_t engine_retry(const struct engine *engine, uint32_t space);
 
-/* Finishes the completion that a process was writing when it died. */
+/* To be called with each taking of the lock: repairs what a holder that died has left. */
 void engine_recover(const struct engine *engine);
 
 /* For the firmware. */

@@ -11,6 +11,7 @@ struct location ring_place(const struct engine *engine, const struct object *obj
 /* A completion. The first half only takes data that is scattered into a CQE of 128 bytes. */
 struct completion {
 	uint8_t front[QUEUE_ENTRY_SIZE], entry[QUEUE_ENTRY_SIZE];
+	struct sender *cause; /* if set, the completion ends its request and may be a flight */
 };
 
 /* Where that much data goes in the completion, or NULL when `scatter` or the CQ rule it out. */
@@ -64,6 +65,11 @@ const char *buffers_check(const struct engine *engine, const struct buffers *buf
 enum copy_result buffers_copy(const struct engine *engine, const struct buffers *to,
 			      uint64_t to_offset, const struct buffers *from, uint64_t from_offset,
 			      uint64_t length);
+
+/* The same from offset 0, as a flight where both are one run in memory that cannot be invalidated.
+ */
+enum copy_result buffers_fly(const struct engine *engine, struct qp *qp, const struct buffers *to,
+			     const struct buffers *from, uint64_t length);
 
 /* paths.c */
 struct path {

@@ -232,9 +232,37 @@ enum copy_result buffers_copy(const struct engine *engine, const struct buffers 
 			return COPY_BAD_TARGET;
 		result = target.space == SPACE_NOWHERE ?
 				 COPY_DONE :
-				 engine->bus->copy(engine->bus, target, source, run);
+				 engine->bus->copy(engine->bus, target, source, run, false);
 		if (result)
 			return result;
 	}
 	return COPY_DONE;
+}
+
+static bool is_one_fixed_run(const struct engine *engine, const struct buffers *buffers,
+			     struct location *place, uint64_t length)
+{
+	const struct mkey *mkey = buffers->count != 1 || buffers->spans->here ?
+					  NULL :
+					  key_find(engine, buffers->qp, buffers->spans->key);
+
+	return buffers->count == 1 &&
+	       (buffers->spans->here || (mkey && mkey_mode(mkey->context) == MKEY_PAGES)) &&
+	       !buffers_locate(engine, buffers, 0, place, &length);
+}
+
+enum copy_result buffers_fly(const struct engine *engine, struct qp *qp, const struct buffers *to,
+			     const struct buffers *from, uint64_t length)
+{
+	struct location source, target;
+	enum copy_result result;
+
+	if (!is_one_fixed_run(engine, from, &source, length) ||
+	    !is_one_fixed_run(engine, to, &target, length))
+		return buffers_copy(engine, to, 0, from, 0, length);
+	qp->sender.flying = true;
+	result = engine->bus->copy(engine->bus, target, source, length, true);
+	qp->sender.flying = false;
+	engine_recover(engine);
+	return result;
 }

@@ -149,33 +149,52 @@ static void complete(struct work *work, enum syndrome syndrome)
 		fail_sender(work);
 }
 
+/* How many blocks wait to be run. */
+static uint16_t read_record(const struct engine *engine, struct qp *qp)
+{
+	const struct sender *sender = &qp->sender;
+	uint8_t record[DOORBELL_RECORD_SIZE];
+	uint16_t posted;
+
+	if (!engine->bus->read(engine->bus, (struct location){ qp->object.space, sender->doorbell },
+			       record, sizeof(record)))
+		return 0;
+	posted = (uint16_t)(bits_get(record, DOORBELL_SENT) - sender->counter);
+	if (posted <= BIT(sender->ring.log_size))
+		return posted;
+	log_once("refused: a doorbell record is further ahead than its queue is long");
+	qp_fail(engine, qp, EVENT_FATAL);
+	return 0;
+}
+
 bool requester_run(const struct engine *engine, struct qp *qp)
 {
 	struct sender *sender = &qp->sender;
-	uint8_t record[DOORBELL_RECORD_SIZE];
-	uint16_t first = sender->counter, posted;
+	uint32_t done = 0, posted;
 	struct work work;
 
-	if (!sender->present || QPC(qp, STATE) < QP_RTS ||
-	    !engine->bus->read(engine->bus, (struct location){ qp->object.space, sender->doorbell },
-			       record, sizeof(record)))
+	if (!sender->present || QPC(qp, STATE) < QP_RTS)
 		return false;
-	posted = (uint16_t)(bits_get(record, DOORBELL_SENT) - first);
-	if (posted > BIT(sender->ring.log_size)) {
-		log_once("refused: a doorbell record is further ahead than its queue is long");
-		qp_fail(engine, qp, EVENT_FATAL);
+	/* The thread that is in flight will see what has been posted meanwhile. */
+	if (sender->flying)
 		return false;
-	}
 	work.engine = engine;
 	work.qp = qp;
 	work.device = object_device(engine->fabric, &qp->object);
-	while ((uint16_t)(sender->counter - first) < posted && wqe_fetch(&work)) {
+	while ((posted = read_record(engine, qp)) && wqe_fetch(&work)) {
 		enum syndrome syndrome = run(&work);
 
+		if (howmany(work.size, QUEUE_ENTRY_SIZE) > posted)
+			work.size = posted * QUEUE_ENTRY_SIZE;
 		if ((syndrome == SYNDROME_NO_ANSWER || syndrome == SYNDROME_NOT_READY) &&
 		    waits(&work, syndrome))
 			break;
 		complete(&work, syndrome);
+		/* Other threads could keep this one here for ever. */
+		if (++done > BIT(sender->ring.log_size) && qp->object.space != SPACE_GUEST) {
+			qp_defer(engine, qp, fabric_now());
+			break;
+		}
 	}
-	return sender->counter != first;
+	return done;
 }

@@ -71,6 +71,7 @@ void responder_describe(const struct work *work, struct receive *receive)
 		bits_set(entry, CQE_PATH_BITS, work->path.lid & (BIT(target->spec.port.lmc) - 1));
 		bits_set(entry, CQE_SL, work->path.sl);
 	}
+	receive->completion.cause = &work->qp->sender;
 	bits_set(entry, CQE_SOURCE_QP, work->qp->object.number);
 	bits_set(entry, CQE_LENGTH, work->local.length);
 	bits_set(entry, CQE_SOLICITED, bits_get(work->wqe, WQE_SOLICITED));
@@ -158,8 +159,11 @@ static enum syndrome run_write(struct response *response)
 		syndrome = take_receive(response);
 	if (syndrome)
 		return syndrome;
-	result = buffers_copy(response->engine, &response->remote, 0, &work->local, 0,
-			      work->local.length);
+	/* With a receive WQE in hand, others must not get at its queue. */
+	result = arrival ? buffers_copy(response->engine, &response->remote, 0, &work->local, 0,
+					work->local.length) :
+			   buffers_fly(response->engine, work->qp, &response->remote, &work->local,
+				       work->local.length);
 	if (result)
 		return result == COPY_BAD_SOURCE ? local_fault(response) : remote_fault(response);
 	if (arrival) {
@@ -182,8 +186,8 @@ static enum syndrome answer(struct response *response, const struct buffers *dat
 					length);
 	struct span span = span_here(room, length);
 	struct buffers in_entry = buffers_here(&span);
-	enum copy_result result =
-		buffers_copy(response->engine, room ? &in_entry : &work->local, 0, data, 0, length);
+	enum copy_result result = buffers_fly(response->engine, work->qp,
+					      room ? &in_entry : &work->local, data, length);
 
 	if (!result)
 		return SYNDROME_NONE;

@@ -139,58 +139,89 @@ static bool has_room(const struct engine *engine, struct cq *cq)
 	return false;
 }
 
-/* Each step can be done twice. */
-static void commit(const struct engine *engine, const struct pending *pending)
+static void write_entry(const struct engine *engine, const struct cq *cq,
+			const struct pending *pending, bool may_fly)
+{
+	const uint8_t *entry = pending->entry + QUEUE_ENTRY_SIZE;
+	size_t size = QUEUE_ENTRY_SIZE << (bits_get(entry, CQE_SCATTER) == SCATTER_64);
+	const uint8_t *first = entry + QUEUE_ENTRY_SIZE - size;
+	struct location place =
+		ring_place(engine, &cq->object, &cq->ring,
+			   bits_get(cq->context, CQC_COLLAPSED) ? 0 : pending->counter);
+
+	place.address += BIT(cq->ring.log_stride) - size;
+	if (may_fly)
+		engine->bus->copy(engine->bus, place,
+				  (struct location){ SPACE_HERE, (uintptr_t)first }, size, true);
+	else
+		engine->bus->write(engine->bus, place, first, size);
+}
+
+/* Each step can be done twice, and the first two come before anyone else can get at the queues. */
+static void commit(const struct engine *engine, struct pending *pending, bool may_fly)
 {
 	const uint8_t *entry = pending->entry + QUEUE_ENTRY_SIZE;
 	struct cq *cq = FIND(engine->fabric, CQ, pending->cq);
-	size_t size = QUEUE_ENTRY_SIZE;
-	struct location place;
 
-	if (pending->cursor_offset)
-		memcpy((char *)engine->fabric->shared + pending->cursor_offset, &pending->cursor,
-		       sizeof(pending->cursor));
-	if (!cq)
-		return;
-	if (bits_get(entry, CQE_SCATTER) == SCATTER_64)
-		size *= 2;
-	place = ring_place(engine, &cq->object, &cq->ring,
-			   bits_get(cq->context, CQC_COLLAPSED) ? 0 : pending->counter);
-	place.address += BIT(cq->ring.log_stride) - size;
-	engine->bus->write(engine->bus, place, entry + QUEUE_ENTRY_SIZE - size, size);
-	cq->counter = pending->counter + 1;
-	if (bits_get(entry, CQE_SOLICITED) || bits_get(entry, CQE_KIND) >= CQE_SEND_FAILED)
-		cq->solicited = cq->counter;
-	if (bits_get(entry, CQE_KIND) != CQE_RESIZED)
-		notify(engine, cq);
+	atomic_signal_fence(memory_order_seq_cst);
+	if (cq && cq->counter == pending->counter) {
+		if (pending->cursor_offset)
+			memcpy((char *)engine->fabric->shared + pending->cursor_offset,
+			       &pending->cursor, sizeof(pending->cursor));
+		if (bits_get(entry, CQE_SOLICITED) || bits_get(entry, CQE_KIND) >= CQE_SEND_FAILED)
+			cq->solicited = cq->counter + 1;
+		atomic_signal_fence(memory_order_seq_cst);
+		cq->counter++;
+	}
+	if (cq && cq->counter - pending->counter <= BIT(cq->ring.log_size)) {
+		write_entry(engine, cq, pending, may_fly);
+		if (bits_get(entry, CQE_KIND) != CQE_RESIZED)
+			notify(engine, cq);
+	}
+	atomic_signal_fence(memory_order_seq_cst);
+	pending->valid = false;
 }
 
 void engine_recover(const struct engine *engine)
 {
-	struct pending *pending = &engine->fabric->shared->pending;
-
-	if (pending->valid)
-		commit(engine, pending);
-	atomic_signal_fence(memory_order_seq_cst);
-	pending->valid = false;
+	if (!engine->fabric->shared->abandoned)
+		return;
+	FOR_EACH(engine->fabric, PROCESS, process) {
+		if (process->pending.valid)
+			commit(engine, &process->pending, false);
+		if (process->flying.valid && !process_alive(engine->fabric, process->object.number))
+			commit(engine, &process->flying, false);
+	}
+	objects_recount(engine->fabric);
+	engine->fabric->shared->abandoned = false;
 }
 
 static void produce(const struct engine *engine, const struct cq *cq, struct completion *completion,
 		    const union cursor *cursor, union cursor next)
 {
-	struct fabric_segment *shared = engine->fabric->shared;
-	struct pending *pending = &shared->pending;
+	struct process *process = engine->process;
+	bool flies = process && completion->cause && !process->flying.valid &&
+		     cq->object.space != process->object.number;
+	struct pending own, *pending = flies   ? &process->flying :
+				       process ? &process->pending :
+						 &own;
 
 	bits_set(completion->entry, ENTRY_OWNER, (uint64_t)cq->counter >> cq->ring.log_size);
 	pending->cq = cq->object.number;
 	pending->counter = cq->counter;
-	pending->cursor_offset = cursor ? (uint64_t)((const char *)cursor - (char *)shared) : 0;
+	pending->cursor_offset =
+		cursor ? (uint64_t)((const char *)cursor - (char *)engine->fabric->shared) : 0;
 	pending->cursor = next;
-	memcpy(pending->entry, completion, sizeof(*completion));
+	memcpy(pending->entry, completion, sizeof(pending->entry));
 	atomic_signal_fence(memory_order_seq_cst);
 	pending->valid = true;
-	atomic_signal_fence(memory_order_seq_cst);
-	engine_recover(engine);
+	if (flies)
+		completion->cause->flying = true;
+	commit(engine, pending, flies);
+	if (flies) {
+		completion->cause->flying = false;
+		engine_recover(engine);
+	}
 }
 
 uint8_t *completion_room(const struct engine *engine, struct completion *completion,

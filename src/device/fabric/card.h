@@ -52,9 +52,30 @@ struct block {
 	uint8_t bytes[1024];
 };
 
+/* How far the card has come in a receive queue. It moves in one store. */
+union cursor {
+	struct {
+		uint16_t counter, head;
+		uint32_t strides;
+	};
+	uint64_t whole;
+};
+
+/*
+ * The completion that is being written. A process can die at any instruction, and a CQ may serve
+ * other peers too, so whoever finds the lock abandoned finishes this.
+ */
+struct pending {
+	bool valid;
+	uint32_t cq, counter;
+	uint64_t cursor_offset; /* in the segment, or 0 */
+	union cursor cursor;
+	uint8_t entry[2 * QUEUE_ENTRY_SIZE];
+};
+
+/* Members are grouped by who writes them, since a cache line that changes hands costs dearly. */
 struct process {
 	struct object object;
-	pthread_mutex_t life; /* held by its helper thread */
 	bool dead, has_failed_qps;
 	int32_t helper; /* that thread's id, which also stops being valid at exec */
 	uint64_t pid_namespace;
@@ -62,12 +83,15 @@ struct process {
 	/* The service thread sleeps on `alarm`, and must run by `due`. */
 	uint32_t alarm;
 	uint64_t due;
+	_Alignas(64) pthread_mutex_t life; /* held by its helper thread */
 	/* One request to the helper; its data is in the process's mailbox. */
-	uint32_t job;
+	_Alignas(64) uint32_t job;
 	uint8_t job_kind;
 	bool job_failed;
 	uint32_t job_length, mailbox_reserved;
 	uint64_t job_address;
+	_Alignas(64) uint32_t flights; /* see fabric_take_off() */
+	struct pending pending, flying; /* written with the lock, and without it */
 };
 
 struct umem {
@@ -96,29 +120,21 @@ struct eq {
 
 struct cq {
 	struct object object;
-	struct ring ring;
+	uint8_t context[CQC_SIZE];
+	_Alignas(64) struct ring ring;
 	uint64_t doorbell;
 	uint32_t counter;
 	uint32_t consumer; /* as last read from the doorbell record */
 	uint32_t solicited; /* the counter behind the last solicited or failed entry */
 	uint32_t arm_request; /* the last that was served */
 	bool armed, failed;
-	uint8_t context[CQC_SIZE];
-};
-
-/* How far the card has come in a receive queue. It moves in one store. */
-union cursor {
-	struct {
-		uint16_t counter, head;
-		uint32_t strides;
-	};
-	uint64_t whole;
 };
 
 struct receiver {
 	struct ring ring;
 	uint64_t doorbell;
 	union cursor cursor;
+	uint32_t psn;
 	bool present, linked;
 	bool header; /* a WQE's first segment is no buffer */
 	uint8_t log_strides, log_stride_bytes, shift; /* of a striding queue */
@@ -132,9 +148,13 @@ struct sender {
 	uint64_t doorbell;
 	uint16_t counter;
 	bool present;
+	bool flying; /* its head WQE is being copied, without the lock */
 	bool silent_nop; /* the last WQE was one */
 	uint8_t waiting_for; /* the syndrome that the head WQE gets when its time is up */
 	uint64_t waiting_since, retry_at;
+	uint32_t psn;
+	uint64_t checked_at; /* the fabric's `changes` when the way to the peer was last found good
+			      */
 	uint32_t failed_streams; /* of a DC initiator */
 };
 
@@ -144,16 +164,16 @@ struct qp {
 	bool established, warned;
 	bool keep_vlan, scatter_fcs; /* an RQ */
 	uint32_t domain; /* an SQ */
-	struct sender sender;
-	uint8_t context[QPC_SIZE];
-	struct receiver receiver;
+	uint8_t context[QPC_SIZE]; /* but for the PSNs */
+	_Alignas(64) struct sender sender;
+	_Alignas(64) struct receiver receiver;
 };
 
 struct srq {
 	struct object object;
 	uint32_t pd, xrcd, cq, user_index; /* the last three are for XRC */
 	uint16_t limit;
-	struct receiver receiver;
+	_Alignas(64) struct receiver receiver;
 };
 
 struct mkey {
@@ -209,16 +229,4 @@ struct firmware_state {
 	uint32_t address_count;
 	struct gid_slot addresses[SPEC_MAX_GIDS]; /* RoCE's */
 	struct fw_caps current;
-};
-
-/*
- * The completion that is being written. A process can die at any instruction, and a CQ may serve
- * other peers too, so whoever finds the lock abandoned finishes this.
- */
-struct pending {
-	bool valid;
-	uint32_t cq, counter;
-	uint64_t cursor_offset; /* in the segment, or 0 */
-	union cursor cursor;
-	uint8_t entry[2 * QUEUE_ENTRY_SIZE];
 };

@@ -38,9 +38,23 @@ void fabric_detach(struct fabric *fabric);
 int fabric_add_device(struct fabric *fabric, const struct device_spec *spec,
 		      struct fabric_device **device, struct error *error);
 
-/* Whoever has the lock must not call malloc() or free(): see process/unmapping.c. */
+/* lock.c. Whoever has the lock must not call malloc() or free(): see process/unmapping.c. */
 void fabric_lock(const struct fabric *fabric);
 void fabric_unlock(const struct fabric *fabric);
+
+/*
+ * The last copy of a request lets go of the lock while Linux makes it, so that a peer that sees the
+ * data need not wait for the sender. During such a flight others may move data too, but
+ * fabric_lock() waits for it: no object can change or go. False if the lock stays held.
+ */
+bool fabric_take_off(const struct fabric *fabric, struct process *self);
+void fabric_land(const struct fabric *fabric, struct process *self);
+
+/* The lock for moving data and nothing else, which does not wait for flights. */
+void fabric_lock_for_data(const struct fabric *fabric);
+
+/* Needs the lock. */
+bool process_alive(const struct fabric *fabric, uint32_t space);
 
 /* Makes sure that the file has space behind these bytes. Touching them could be fatal else. */
 bool fabric_reserve(const void *start, size_t length);

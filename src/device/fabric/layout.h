@@ -88,12 +88,13 @@ struct fabric_segment {
 	char magic[8];
 	uint32_t layout;
 	_Alignas(64) pthread_mutex_t lock; /* robust and recursive; guards all that can change */
-	uint32_t depth;
+	uint32_t depth, flights;
 	int cancel_state; /* of the thread that has the lock */
 	bool abandoned; /* by a process that died; the driver model repairs what it left */
-	_Alignas(64) struct pending pending;
+	bool grounded; /* someone waits for the flights to end */
 	_Alignas(64) uint64_t sweep_until; /* a process has died, and its files may be closing */
 	uint64_t sequence;
+	uint64_t changes; /* counts firmware commands */
 	uint32_t slot_end;
 	struct pool pools[OBJECT_KIND_COUNT];
 	struct host hosts[FABRIC_MAX_DEVICES];

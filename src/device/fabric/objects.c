@@ -113,6 +113,12 @@ static void let_go(const struct fabric *fabric, uint32_t *hold)
 		object_free(fabric, held);
 }
 
+void object_drop_all(const struct fabric *fabric, struct object *holder)
+{
+	for (size_t i = 0; i < OBJECT_MAX_HOLDS; i++)
+		let_go(fabric, &holder->holds[i]);
+}
+
 static void vacate(const struct fabric *fabric, struct object *object)
 {
 	struct pool *pool = &fabric->shared->pools[object->kind];
@@ -134,8 +140,7 @@ void object_free(const struct fabric *fabric, struct object *object)
 	for (struct block *block = FIND(fabric, BLOCK, object->list); block;
 	     block = FIND(fabric, BLOCK, block->object.list))
 		vacate(fabric, &block->object);
-	for (size_t i = 0; i < OBJECT_MAX_HOLDS; i++)
-		let_go(fabric, &object->holds[i]);
+	object_drop_all(fabric, object);
 }
 /* NOLINTEND(misc-no-recursion) */
 

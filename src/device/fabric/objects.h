@@ -40,6 +40,13 @@ static inline struct fabric_device *object_device(const struct fabric *fabric,
 	return &fabric->shared->devices[object->device];
 }
 
+/* Peers read this cache line, so it is written only if it must be. */
+static inline void object_mark_rung(struct object *object)
+{
+	if (!object->rung)
+		object->rung = true;
+}
+
 /* A zeroed object with the lowest free number. NULL if the device has `limit`, or room is out. */
 void *object_new(const struct fabric *fabric, struct fabric_device *device, enum object_kind kind,
 		 uint64_t limit, uint32_t owner);
@@ -47,6 +54,7 @@ void *object_new(const struct fabric *fabric, struct fabric_device *device, enum
 /* Counts a use of `held` until `holder` is freed. */
 void object_hold(struct object *holder, struct object *held);
 void object_drop(const struct fabric *fabric, struct object *holder, const struct object *held);
+void object_drop_all(const struct fabric *fabric, struct object *holder);
 
 void object_free(const struct fabric *fabric, struct object *object);
 

@@ -23,8 +23,10 @@ static enum fw_fault query_hca_cap(const struct fw_command *command)
 	enum fw_page page;
 	enum fw_fault fault = find_page(command, &page);
 
+	/* rdma-core's own tests ask cards for only the start of a page. */
 	if (!fault)
-		memcpy(command->out + CMD_HEADER_SIZE, caps->page[page], FW_PAGE_SIZE);
+		memcpy(command->out + CMD_HEADER_SIZE, caps->page[page],
+		       MIN(command->out_length - CMD_HEADER_SIZE, FW_PAGE_SIZE));
 	return fault;
 }
 
@@ -52,7 +54,7 @@ const struct fw_handler fw_capability_handlers[] = {
 	{ .opcode = OP_QUERY_HCA_CAP,
 	  .run = query_hca_cap,
 	  .stage = STAGE_ENABLED,
-	  .out_length = CMD_HEADER_SIZE + FW_PAGE_SIZE,
+	  .out_length = CMD_HEADER_SIZE,
 	  .max_op_mod = UINT16_MAX },
 	{ .opcode = OP_SET_HCA_CAP,
 	  .run = set_hca_cap,

@@ -99,7 +99,9 @@ static inline bool fw_exceeds(const struct fw_command *command, uint64_t value, 
 
 static inline struct engine fw_engine(const struct fw_command *command)
 {
-	return (struct engine){ command->firmware->fabric, command->firmware->bus };
+	return (struct engine){ command->firmware->fabric, command->firmware->bus,
+				FIND(command->firmware->fabric, PROCESS,
+				     command->firmware->space) };
 }
 
 /* objects.c. Makes an object and puts its number into the output. NULL when the supply is out. */

@@ -88,12 +88,8 @@ static enum fw_fault take_memic(const struct fw_command *command, struct mkey *m
 	return FAULT_NONE;
 }
 
-static enum fw_fault create_mkey(const struct fw_command *command)
+static enum fw_fault define_key(const struct fw_command *command, struct mkey *mkey)
 {
-	struct mkey *mkey = fw_make(command, OBJECT_MKEY);
-
-	if (!mkey)
-		return FAULT_LIMIT;
 	memcpy(mkey->context, command->in + MKEY_CONTEXT, sizeof(mkey->context));
 	if (fw_is_kernel(command))
 		return FAULT_NONE;
@@ -114,6 +110,34 @@ static enum fw_fault create_mkey(const struct fw_command *command)
 	default:
 		return FAULT_PARAMETER;
 	}
+}
+
+/* In place of the UMR with which a real driver gives a region new memory or rights. */
+static enum fw_fault redefine_key(const struct fw_command *command, struct mkey *mkey)
+{
+	const struct fabric *fabric = command->firmware->fabric;
+	struct mkey next = { .object = mkey->object };
+	enum fw_fault fault;
+
+	if (mkey_mode(command->in + MKEY_CONTEXT) != MKEY_PAGES ||
+	    mkey_mode(mkey->context) != MKEY_PAGES || IN(MKEY_IN_UMEM))
+		return FAULT_PARAMETER;
+	memset(next.object.holds, 0, sizeof(next.object.holds));
+	fault = define_key(command, &next);
+	object_drop_all(fabric, fault ? &next.object : &mkey->object);
+	if (!fault)
+		*mkey = next;
+	return fault;
+}
+
+static enum fw_fault create_mkey(const struct fw_command *command)
+{
+	struct mkey *mkey = IN(MKEY_REPLACED) ? fw_find(command, OBJECT_MKEY, IN(MKEY_REPLACED)) :
+						fw_make(command, OBJECT_MKEY);
+
+	if (!mkey)
+		return IN(MKEY_REPLACED) ? FAULT_NO_OBJECT : FAULT_LIMIT;
+	return IN(MKEY_REPLACED) ? redefine_key(command, mkey) : define_key(command, mkey);
 }
 
 static enum fw_fault query_mkey(const struct fw_command *command)

@@ -132,10 +132,8 @@ static void take_fields(const struct fw_command *command, struct qp *qp, enum qp
 		{ QP_RTR, 0, QPC_MTU },
 		{ QP_RTR, 0, QPC_LOG_MAX_MESSAGE },
 		{ QP_RTR, 0, QPC_REMOTE_QP },
-		{ QP_RTR, 0, QPC_RECEIVE_PSN },
 		{ QP_RTR, 0, QPC_LOG_RESPONDER_DEPTH },
 		{ QP_RTR, OPTION_RNR_TIMER, QPC_RNR_TIMER },
-		{ QP_RTS, 0, QPC_SEND_PSN },
 		{ QP_RTS, 0, QPC_LOG_INITIATOR_DEPTH },
 		{ QP_RTS, 0, QPC_RETRY_COUNT },
 		{ QP_RTS, 0, QPC_RNR_RETRY },
@@ -150,7 +148,10 @@ static void take_fields(const struct fw_command *command, struct qp *qp, enum qp
 		memcpy(qp->context + QPC_PATH, wanted + QPC_PATH, PATH_SIZE);
 		bits_set(qp->context, QPC_PRIMARY(PORT), port);
 		bits_set(qp->context, QPC_PRIMARY(PKEY), pkey);
+		qp->receiver.psn = (uint32_t)bits_get(wanted, QPC_RECEIVE_PSN);
 	}
+	if (entered == QP_RTS)
+		qp->sender.psn = (uint32_t)bits_get(wanted, QPC_SEND_PSN);
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		if (fields[i].entered == entered || fields[i].option & IN(QP_OPTIONS))
 			bits_set(qp->context, fields[i].field, bits_get(wanted, fields[i].field));
@@ -160,7 +161,9 @@ static enum fw_fault revive_stream(const struct fw_command *command, struct qp *
 {
 	if (command->in_length < QP_EXTENDED_SIZE || IN(QP_MORE_OPTIONS) != OPTION_STREAM)
 		return fw_unmodelled("a QP's extended context, but for reviving a stream");
-	qp->sender.failed_streams &= ~(1U << IN(QP_STREAM) % 32);
+	if (IN(QP_STREAM) >= 32 || !(qp->sender.failed_streams & BIT(IN(QP_STREAM))))
+		return FAULT_OBJECT_STATE;
+	qp->sender.failed_streams &= ~(uint32_t)BIT(IN(QP_STREAM));
 	return FAULT_NONE;
 }
 
@@ -227,6 +230,8 @@ static enum fw_fault query_qp(const struct fw_command *command)
 	if (!qp)
 		return FAULT_NO_OBJECT;
 	memcpy(context, qp->context, sizeof(qp->context));
+	bits_set(context, QPC_SEND_PSN, qp->sender.psn);
+	bits_set(context, QPC_RECEIVE_PSN, qp->receiver.psn);
 	bits_set(context, QPC_SENT, qp->sender.counter);
 	bits_set(context, QPC_RECEIVED, qp->receiver.cursor.counter);
 	return FAULT_NONE;

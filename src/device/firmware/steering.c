@@ -37,7 +37,8 @@ static enum fw_fault create_tir(const struct fw_command *command)
 	    (IN(TIR_HASH_FUNCTION) != HASH_NONE && IN(TIR_HASH_FUNCTION) != HASH_TOEPLITZ))
 		return fw_unmodelled("LRO, and hashes but Toeplitz on outer headers");
 	memcpy(tir->command, command->in, sizeof(tir->command));
-	return fw_hold(command, &tir->object, OBJECT_TRANSPORT_DOMAIN, IN(DOMAIN_NUMBER)) &&
+	return (!IN(DOMAIN_NUMBER) ||
+		fw_hold(command, &tir->object, OBJECT_TRANSPORT_DOMAIN, IN(DOMAIN_NUMBER))) &&
 			       fw_hold(command, &tir->object, indirect ? OBJECT_RQT : OBJECT_QP,
 				       indirect ? IN(TIR_TABLE) : IN(TIR_RQ)) ?
 		       FAULT_NONE :

@@ -12,23 +12,27 @@ _Static_assert(sizeof(struct stat) == sizeof(struct stat64), "a 64-bit machine")
 enum { NODE_MODE = S_IFCHR | 0666 };
 
 /* The device number to show for a file, or 0. `fd` is its descriptor, if the caller gave one. */
-static dev_t number_for(bool redirected, int fd, mode_t mode, uint64_t file_device, uint64_t inode)
+static dev_t number_for(bool redirected, int fd, mode_t mode, off_t size, uint64_t file_device,
+			uint64_t inode)
 {
 	const struct fabric_device *device;
 
 	if (S_ISFIFO(mode) ? preload_is_cm(fd) :
 			     redirected && preload_is_cm_node(file_device, inode))
 		return makedev(CM_MAJOR, CM_MINOR);
-	device = redirected || preload_marked(fd, MARK_NODE) ? preload_node(file_device, inode) :
-							       NULL;
+	device = S_ISREG(mode) && size == driver_node_size() && (redirected || fd >= 0) ?
+			 preload_node(file_device, inode) :
+			 NULL;
+	if (device && !redirected)
+		preload_mark(fd, MARK_NODE);
 	return device ? driver_node_number(device) : 0;
 }
 
 static int disguise(int result, bool redirected, int fd, struct stat *status)
 {
 	dev_t number = result ? 0 :
-				number_for(redirected, fd, status->st_mode, status->st_dev,
-					   status->st_ino);
+				number_for(redirected, fd, status->st_mode, status->st_size,
+					   status->st_dev, status->st_ino);
 
 	if (number) {
 		status->st_mode = NODE_MODE;
@@ -76,11 +80,14 @@ HOOK(int, statx, int at, const char *path, int flags, unsigned int mask, struct 
 	struct redirection room;
 	const char *to = preload_redirect(path, &room);
 	bool candidate = to != path || preload_marked(at, MARK_NODE);
-	int result = NEXT(statx)(at, to, flags, candidate ? mask | STATX_INO : mask, status);
-	dev_t number = result ? 0 :
-				number_for(to != path, at, status->stx_mode,
-					   makedev(status->stx_dev_major, status->stx_dev_minor),
-					   status->stx_ino);
+	int result = NEXT(statx)(at, to, flags,
+				 candidate ? mask | STATX_INO | STATX_SIZE | STATX_TYPE : mask,
+				 status);
+	dev_t number = result ?
+			       0 :
+			       number_for(to != path, at, status->stx_mode, (off_t)status->stx_size,
+					  makedev(status->stx_dev_major, status->stx_dev_minor),
+					  status->stx_ino);
 
 	if (number) {
 		status->stx_mode = NODE_MODE;

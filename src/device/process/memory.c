@@ -12,6 +12,8 @@
 
 static const struct fabric *fabric;
 
+enum direction { READS, WRITES, MAY_FLY };
+
 void copy_in_order(void *to, const void *from, size_t length)
 {
 	/* An aligned word arrives whole, as it does over PCI Express. */
@@ -44,13 +46,14 @@ static bool is_usable(struct location here, size_t length, bool writes)
 }
 
 /* Returns the bytes moved, or a negative errno. */
-static long move_directly(const struct process *process, uint64_t address, uint8_t *data,
-			  size_t length, bool writes)
+static long move_directly(int32_t thread, uint64_t address, uint8_t *data, size_t length,
+			  enum direction direction)
 {
 	/* Linux copies piece by piece, and x86 shows the pieces in that order. */
 	size_t last = MIN(length, sizeof(uint64_t));
 	struct iovec remote = { u64_to_pointer(address), length };
 	struct iovec local[] = { { data, length - last }, { data + length - last, last } };
+	bool flies;
 	long moved;
 
 #ifndef __x86_64__
@@ -58,13 +61,19 @@ static long move_directly(const struct process *process, uint64_t address, uint8
 	remote.iov_len = length - last ?: length;
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 #endif
-	moved = syscall(writes ? SYS_process_vm_writev : SYS_process_vm_readv, process->helper,
+	flies = direction & MAY_FLY && fabric_take_off(fabric, process_self());
+	moved = syscall(direction & WRITES ? SYS_process_vm_writev : SYS_process_vm_readv, thread,
 			local, ARRAY_SIZE(local), &remote, 1, 0);
-	return moved < 0 ? -errno : moved;
+	moved = moved < 0 ? -errno : moved;
+	if (flies)
+		fabric_land(fabric, process_self());
+	return moved;
 }
 
-static bool move_with_process(struct location far, struct location here, size_t length, bool writes)
+static bool move_with_process(struct location far, struct location here, size_t length,
+			      enum direction direction)
 {
+	bool writes = direction & WRITES;
 	static int32_t denied_by[OBJECT_END_PROCESS];
 	struct process *process = FIND(fabric, PROCESS, far.space);
 	const struct process *self = process_self();
@@ -76,8 +85,8 @@ static bool move_with_process(struct location far, struct location here, size_t 
 	while (done < length && self && self->pid_namespace &&
 	       self->pid_namespace == process->pid_namespace &&
 	       denied_by[far.space] != process->helper) {
-		long moved = move_directly(process, far.address + done, data + done, length - done,
-					   writes);
+		long moved = move_directly(process->helper, far.address + done, data + done,
+					   length - done, direction);
 
 		if (moved == -EPERM || moved == -ENOSYS || moved == -EACCES) {
 			if (log_wants("wqes"))
@@ -119,12 +128,14 @@ static bool move_with_card(struct location far, void *data, size_t length, bool 
 }
 
 /* Between this process and anywhere else. */
-static bool move(struct location far, struct location here, size_t length, bool writes)
+static bool move(struct location far, struct location here, size_t length, enum direction direction)
 {
+	bool writes = direction & WRITES;
+
 	if (far.space == SPACE_CARD)
 		return move_with_card(far, u64_to_pointer(here.address), length, writes);
 	if (far.space != SPACE_NOWHERE)
-		return move_with_process(far, here, length, writes);
+		return move_with_process(far, here, length, direction);
 	if (!writes && !is_usable(here, length, true))
 		return false;
 	if (!writes)
@@ -136,7 +147,7 @@ static bool read_ring(struct bus *bus, struct location from, void *data, size_t 
 {
 	(void)bus;
 	if (!is_here(from))
-		return move(from, (struct location){ SPACE_HERE, (uintptr_t)data }, length, false);
+		return move(from, (struct location){ SPACE_HERE, (uintptr_t)data }, length, READS);
 	memcpy(data, u64_to_pointer(from.address), length);
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return true;
@@ -146,7 +157,7 @@ static bool write_ring(struct bus *bus, struct location to, const void *data, si
 {
 	(void)bus;
 	if (!is_here(to))
-		return move(to, (struct location){ SPACE_HERE, (uintptr_t)data }, length, true);
+		return move(to, (struct location){ SPACE_HERE, (uintptr_t)data }, length, WRITES);
 	copy_in_order(u64_to_pointer(to.address), data, length);
 	return true;
 }
@@ -158,16 +169,16 @@ static enum copy_result copy_between_others(struct location to, struct location 
 
 	for (size_t piece; length; length -= piece, to.address += piece, from.address += piece) {
 		piece = MIN(length, sizeof(passing));
-		if (!move(from, here, piece, false))
+		if (!move(from, here, piece, READS))
 			return COPY_BAD_SOURCE;
-		if (!move(to, here, piece, true))
+		if (!move(to, here, piece, WRITES))
 			return COPY_BAD_TARGET;
 	}
 	return COPY_DONE;
 }
 
 static enum copy_result copy(struct bus *bus, struct location to, struct location from,
-			     size_t length)
+			     size_t length, bool may_fly)
 {
 	(void)bus;
 	if (is_here(from) && is_here(to)) {
@@ -179,13 +190,13 @@ static enum copy_result copy(struct bus *bus, struct location to, struct locatio
 		return COPY_DONE;
 	}
 	if (is_here(from))
-		return move(to, from, length, true)   ? COPY_DONE :
+		return move(to, from, length, WRITES | FLAG_IF(may_fly, MAY_FLY)) ? COPY_DONE :
 		       is_usable(from, length, false) ? COPY_BAD_TARGET :
 							COPY_BAD_SOURCE;
 	if (is_here(to))
-		return move(from, to, length, false) ? COPY_DONE :
-		       is_usable(to, length, true)   ? COPY_BAD_SOURCE :
-						       COPY_BAD_TARGET;
+		return move(from, to, length, READS | FLAG_IF(may_fly, MAY_FLY)) ? COPY_DONE :
+		       is_usable(to, length, true)				 ? COPY_BAD_SOURCE :
+										   COPY_BAD_TARGET;
 	return copy_between_others(to, from, length);
 }
 

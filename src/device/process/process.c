@@ -114,29 +114,16 @@ int process_join(const struct fabric *fabric, void *(*service)(void *fabric))
 	return code;
 }
 
-bool process_alive(const struct fabric *fabric, uint32_t space)
-{
-	struct process *process = FIND(fabric, PROCESS, space);
-	int code;
-
-	if (!process || process->dead || process == self)
-		return process && !process->dead;
-	code = pthread_mutex_trylock(&process->life);
-	if (code == EBUSY)
-		return true;
-	process->dead = true;
-	if (code == EOWNERDEAD)
-		pthread_mutex_consistent(&process->life);
-	if (!code || code == EOWNERDEAD)
-		pthread_mutex_unlock(&process->life);
-	return false;
-}
-
 void process_bury_dead(const struct fabric *fabric)
 {
 	FOR_EACH(fabric, PROCESS, process) {
 		if (process_alive(fabric, process->object.number))
 			continue;
+		/* The engine first finishes what it was writing. */
+		if (process->pending.valid || process->flying.valid) {
+			fabric->shared->abandoned = true;
+			continue;
+		}
 		objects_orphan(fabric, process->object.number);
 		object_free(fabric, &process->object);
 		fabric->shared->sweep_until = fabric_now() + NS_PER_SECOND;

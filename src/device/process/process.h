@@ -15,10 +15,7 @@ struct process *process_self(void);
 /* Starts the helper thread and `service`, unless they run. Without the fabric's lock. */
 int process_join(const struct fabric *fabric, void *(*service)(void *fabric));
 
-/* The rest needs the lock, unless it says otherwise. */
-bool process_alive(const struct fabric *fabric, uint32_t space);
-
-/* Frees the entries of those that have ended. */
+/* Frees the entries of those that have ended. This and the rest need the lock, unless they say. */
 void process_bury_dead(const struct fabric *fabric);
 
 /* memory.c: all of a bus but its events. */

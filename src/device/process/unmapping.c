@@ -126,7 +126,7 @@ void unmapping_watch(struct mkey *mkey)
 	/* In this mode, and with no page protected, there are reports and never a fault. */
 	struct uffdio_register wanted = { pages_of(mkey), UFFDIO_REGISTER_MODE_WP };
 
-	if (!is_pinned_here(mkey))
+	if (!mkey || !is_pinned_here(mkey))
 		return;
 	mkey->watched = started && watched < MOST_WATCHED &&
 			!ioctl(reports, UFFDIO_REGISTER, &wanted);
