@@ -51,7 +51,7 @@ rdmacaps = executable('rdmacaps', cli_sources,
     '-DPRELOAD_NAME="librdmacaps-preload.so"',
     '-DPRELOAD_FROM_BINDIR="../@0@"'.format(preload_folder),
   ],
-  link_with: [fleet, frontend, device, client, base],
+  link_with: [fleet, verify, frontend, device, client, base],
   dependencies: [json, mnl, smartcols],
   install: true)
 
@@ -62,5 +62,6 @@ internals = declare_dependency(link_with: [frontend, device, client, base],
 
 subdir('examples')
 subdir('tests')
+subdir('bench')
 subdir('tools')
 subdir('man')

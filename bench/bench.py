@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Sequence
 
 import guest
+import traffic
+from common import RDMACAPS, report
 
-RDMACAPS = guest.ROOT / "build/rdmacaps"
 DEVICES = 64
 
 GUEST_SCRIPT = f"""
@@ -35,11 +36,6 @@ for round in 1 2 3 4 5; do
     time -f %e -a -o /out/time.theirs ibv_devinfo -v > /dev/null
 done
 """
-
-
-def report(what: str, figure: str, target: str, met: bool) -> bool:
-    print(f"{what}\n    {figure}\n    target: {target}: {'met' if met else 'MISSED'}", flush=True)
-    return met
 
 
 def seconds(command: Sequence[object], rounds: int) -> float:
@@ -116,7 +112,8 @@ def fleet(folder: Path) -> bool:
 
 
 def main() -> int:
-    benchmarks = {function.__name__: function for function in (run_overhead, show_in_guest, fleet)}
+    benchmarks = {function.__name__: function for function in (
+        run_overhead, show_in_guest, fleet, traffic.latency, traffic.bandwidth, traffic.crowd)}
     with tempfile.TemporaryDirectory() as folder:
         results = [benchmarks[name](Path(folder)) for name in sys.argv[1:] or benchmarks]
     return 0 if all(results) else 1

@@ -6,7 +6,7 @@ rdmacaps-run - run a program on a software ConnectX
 
 # SYNOPSIS
 
-*rdmacaps run* [_DEVICE_] -- _COMMAND_...
+*rdmacaps run* [_DEVICE_] [*--fabric* _NAME_] -- _COMMAND_...
 
 # DESCRIPTION
 
@@ -14,7 +14,15 @@ The command and its children see the software device in place of the machine's
 RDMA devices. The default is connectx7. This works by LD_PRELOAD, so it needs no
 root and does not reach static or set-user-id programs.
 
-The device answers queries. It moves no data.
+The device moves data between the command's processes, and fails as a card does.
+What it does not model is refused, with a line on stderr. Registered memory counts
+against the memlock limit, unless *--set host.memlock=unlimited* is given.
+
+# OPTIONS
+
+*--fabric* _NAME_
+	Join your other runs that give this name, each with its own devices.
+	Without it, the devices are on a fabric of their own.
 
 # EXIT STATUS
 
@@ -26,6 +34,7 @@ command cannot be run, 127 if it is not found.
 ```
 rdmacaps run -- ibv_devinfo -v
 rdmacaps run --profile connectx5 --set general.pg=0 -- ./my-tests
+rdmacaps run --fabric lab -- ib_write_lat localhost
 ```
 
 # SEE ALSO

@@ -17,8 +17,9 @@ a software ConnectX.
 
 Without a command, it is *show*. Each command has its own page:
 *rdmacaps-show*(1), *rdmacaps-get*(1), *rdmacaps-explain*(1),
-*rdmacaps-check*(1), *rdmacaps-doctor*(1), *rdmacaps-diff*(1),
-*rdmacaps-fleet*(1), *rdmacaps-list*(1), *rdmacaps-run*(1) and *rdmacaps-vm*(1).
+*rdmacaps-check*(1), *rdmacaps-doctor*(1), *rdmacaps-verify*(1),
+*rdmacaps-diff*(1), *rdmacaps-fleet*(1), *rdmacaps-list*(1), *rdmacaps-run*(1)
+and *rdmacaps-vm*(1).
 
 # OPTIONS
 
@@ -57,8 +58,13 @@ version.
 *NO_COLOR*
 	No colour, even on a terminal.
 
-*RDMACAPS_LOG*=commands
-	The software device prints each firmware command.
+*RDMACAPS_LOG*=commands,wqes
+	The software device prints each firmware command, or each work request, and
+	why it was refused.
+
+*RDMACAPS_DOORBELLS*=poll
+	The software device looks for direct-verbs doorbells, and does not catch
+	them with SIGSEGV. This is slower, and suits a debugger.
 
 *TMPDIR*
 	Where a software device keeps its files.

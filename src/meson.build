@@ -76,6 +76,14 @@ fleet = static_library('fleet',
   include_directories: includes,
   dependencies: [json, dependency('threads')])
 
+verify = static_library('verify',
+  'verify/installed.c',
+  'verify/loopback.c',
+  'verify/striding.c',
+  'verify/trials.c',
+  'verify/verify.c',
+  include_directories: includes)
+
 device = static_library('device',
   'device/fabric/fabric.c',
   'device/fabric/hosts.c',
@@ -208,6 +216,7 @@ cli_sources = files(
   'cli/cmd_list.c',
   'cli/cmd_run.c',
   'cli/cmd_show.c',
+  'cli/cmd_verify.c',
   'cli/cmd_vm.c',
   'cli/fleet_html.c',
   'cli/fleet_text.c',

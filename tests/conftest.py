@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from pairs import free_port, line, when_listening
 
 ROOT = Path(__file__).resolve().parent.parent
 DUMPS = ROOT.parent / "shared/dumps"
@@ -68,11 +69,30 @@ class Tool:
     def program(self, name):
         return self.build / "tests" / name
 
+    def copy(self, path):
+        """The file or folder, where this tool's user can read it."""
+        if not self.prefix:
+            return path
+        target = self.build / path.name
+        if not target.exists():
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, target)
+        return target
+
 
 def device(profile="connectx7", *settings, kernel=None):
     """The options for a software device."""
     arguments = ["--profile", profile, *(f"--set={setting}" for setting in settings)]
     return arguments + (["--kernel", kernel] if kernel else [])
+
+
+def run_pair(tool, options, command, port_flags=("-p", "-p"), **more):
+    """Both ends in one `run`. Returns all that they print; both must succeed."""
+    port = free_port()
+    server, client = ([*command, flag, port] for flag in port_flags)
+    script = (f"{line(server)} & server=$!\n{when_listening(port, [*client, '127.0.0.1'])}"
+              " || { kill $server; exit 1; }\nwait $server")
+    done = tool("run", *options, "--", "sh", "-c", script, cwd="/", **more)
+    return done.stdout + done.stderr
 
 
 def _answer(tool, statuses, key, *arguments, **options):
@@ -125,9 +145,13 @@ def as_user(rdmacaps):
         yield Tool(Path(folder), ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"])
 
 
+def cached(name):
+    prefix = ROOT / ".cache" / name
+    if not (prefix / "bin").is_dir():
+        pytest.skip(f"{name} is not in .cache: run tools/fetch-test-inputs")
+    return prefix
+
+
 @pytest.fixture(scope="session")
 def rdma_core_65():
-    prefix = ROOT / ".cache/rdma-core-65"
-    if not (prefix / "bin/ibv_devinfo").exists():
-        pytest.skip("rdma-core 65 is not in .cache: run tools/fetch-test-inputs")
-    return prefix
+    return cached("rdma-core-65")

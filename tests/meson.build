@@ -4,16 +4,19 @@
 if get_option('tests').disabled()
   subdir_done()
 endif
-verbs = dependency('libibverbs', required: get_option('tests'))
-mlx5 = dependency('libmlx5', required: get_option('tests'))
+rdmacm = dependency('librdmacm', required: get_option('tests'))
 cmocka = dependency('cmocka', required: get_option('tests'))
-if not (verbs.found() and mlx5.found() and cmocka.found())
+if not (verbs.found() and mlx5.found() and rdmacm.found() and cmocka.found())
   subdir_done()
 endif
 
 # These stand for other people's programs, so they share nothing with rdmacaps.
 foreach name : ['query_probe', 'replies', 'take_uars']
   executable(name, 'programs' / name + '.c', dependencies: [verbs, mlx5])
+endforeach
+foreach name : ['bfregs', 'connections', 'ethernet', 'failures', 'operations', 'paging',
+  'processes', 'stress']
+  executable(name, 'programs' / name + '.c', dependencies: [rig, rdmacm])
 endforeach
 executable('three_calls', 'programs/three_calls.c',
   dependencies: [verbs, mlx5, rdmacaps_dependency])

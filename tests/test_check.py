@@ -105,9 +105,8 @@ def test_a_preset_names_its_version_and_gives_its_reasons(rdmacaps, name):
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_presets_on_a_card_that_has_it_all(rdmacaps, name):
-    lacking = {"spdk-nvmf": {"probe.rdma_cm": "environment"}}.get(name, {})
     options = device("connectx7-roce", "host.peermem=yes", "port.gid.3=192.0.2.1")
-    assert unmet(rdmacaps, name, *options) == lacking
+    assert unmet(rdmacaps, name, *options) == {}
 
 
 def test_a_snapshot_without_probes_cannot_tell(rdmacaps, tmp_path):

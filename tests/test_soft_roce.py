@@ -19,6 +19,7 @@ keep through_library env RDMACAPS_TEST_LIBIBVERBS=1 rdmacaps show --format devin
 keep library.json env RDMACAPS_TEST_LIBIBVERBS=1 rdmacaps show --format json
 keep snapshot.json rdmacaps show --probe --format json
 keep text rdmacaps show
+keep verify.json as_user /tools/rdmacaps verify --format json
 keep three_calls env LD_LIBRARY_PATH=/tools three_calls
 """
 
@@ -53,3 +54,12 @@ def test_the_layers_agree_and_mlx5_features_are_absent(files):
 
 def test_the_extended_query_equals_stock(files):
     assert files["three_calls"] == "0 differences\n", files["three_calls.err"]
+
+
+def test_verify_finds_that_the_basic_operations_work(files):
+    answer = json.loads(files["verify.json"])
+    results = {trial["name"]: trial["result"] for trial in answer["ports"][0]["trials"]}
+    assert answer["result"] == "works" and answer["software"] is False, answer
+    assert [name for name in results if results[name] != "not_advertised"] == [
+        "send", "rdma_write", "rdma_read", "atomics"]
+    assert set(results.values()) == {"works", "not_advertised"}

@@ -89,11 +89,6 @@ def test_an_empty_gid_slot_reads_as_in_the_kernel(rdmacaps):
     assert "Invalid argument" in done.stderr
 
 
-def test_what_is_not_modelled_is_refused_by_name(rdmacaps):
-    done = rdmacaps("run", "--", "timeout", 10, "ibv_rc_pingpong", status=1)
-    assert "not modelled: ibv_reg_mr" in done.stderr
-
-
 def test_processes_share_the_uars_and_a_killed_one_returns_them(rdmacaps):
     # libmlx5 takes one for itself when it opens a device.
     take = rdmacaps.program("take_uars")

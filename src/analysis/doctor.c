@@ -102,9 +102,7 @@ static void examine_modules(const struct visit *visit)
 		problem(KERNEL, "uverbs_not_loaded",
 			"ib_uverbs is not loaded, so programs cannot reach a device",
 			"modprobe ib_uverbs");
-	if (snapshot_software(visit->snapshot))
-		note(KERNEL, "rdma_cm_not_modelled", "the software device has no rdma_cm", NULL);
-	else if (!visit->system.rdma_ucm)
+	if (!visit->system.rdma_ucm)
 		problem(KERNEL, "rdma_ucm_not_loaded",
 			"rdma_ucm is not loaded, so librdmacm cannot connect", "modprobe rdma_ucm");
 	else

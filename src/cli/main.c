@@ -8,8 +8,9 @@
 #include "util/text.h"
 
 static const struct cli_command *const commands[] = {
-	&show_command, &get_command,   &explain_command, &check_command, &doctor_command,
-	&diff_command, &fleet_command, &list_command,	 &run_command,	 &vm_command,
+	&show_command,	 &get_command,	  &explain_command, &check_command,
+	&doctor_command, &verify_command, &diff_command,    &fleet_command,
+	&list_command,	 &run_command,	  &vm_command,
 };
 
 void say(const char *format, ...)

@@ -103,7 +103,7 @@ static void refusals_have_the_real_status_codes(void **state)
 	assert_int_equal(simple(OP_ALLOC_UAR), 0x04);
 	assert_int_equal(execute(OP_QUERY_HCA_CAP, 1, 15, LONGEST), 0x50);
 	assert_int_equal(execute(OP_SET_HCA_CAP, 0, LONGEST - 1, 16), 0x50);
-	assert_int_equal(execute(OP_QUERY_HCA_CAP, 1, 16, LONGEST - 1), 0x51);
+	assert_int_equal(execute(OP_QUERY_HCA_CAP, 1, 16, 15), 0x51);
 }
 
 static void uars_run_out_and_come_back(void **state)

@@ -5,7 +5,7 @@
 #include "device/driver/internal.h"
 
 /* Returns the program's descriptor. */
-int channel_open(const struct driver *driver, enum channel_type type, struct channel **channel);
+int channel_open(const struct driver *driver, enum channel_type type, struct channel **made);
 
 /* The channel that a descriptor is of, or NULL. */
 struct channel *channel_of(const struct fabric *fabric, int fd, enum channel_type type);

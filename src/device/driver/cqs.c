@@ -64,6 +64,10 @@ static int make_cq(struct request *request, const struct ib_uverbs_ex_create_cq 
 		return -ENOMEM;
 	if (wanted->comp_vector >= driver->spec->device.num_comp_vectors || wanted->comp_mask)
 		return -EINVAL;
+	/* This is where a program learns that the UARs ran out when it opened the device. */
+	if (driver->context->uar_objects &&
+	    !(vendor.flags & MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX))
+		return -EINVAL;
 	if (wanted->flags >= 2 * IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
 		return -EOPNOTSUPP;
 	code = size_ring(driver, wanted->cqe, &cq->cq.log_size) ?: check_vendor(driver, &vendor);

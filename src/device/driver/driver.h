@@ -44,8 +44,8 @@ int driver_open_cm(const struct fabric *fabric);
 bool driver_is_cm(const struct fabric *fabric, int fd);
 int driver_write_cm(const struct fabric *fabric, int fd, const void *buffer, size_t length);
 
-/* Runs the engine for the queues behind a handle. */
-void driver_ring(const struct fabric *fabric, uint32_t handle);
+/* Runs the engine for the queues behind the handle of this number. */
+void driver_ring(const struct fabric *fabric, uint32_t number);
 /* The same for a store of 8 bytes into a UAR. With NULL, all of the process's queues are tried. */
 void driver_doorbell(const struct fabric *fabric, uint32_t offset, const uint8_t *data);
 /* For a thread with time to spare: runs the retries that are due. */

@@ -14,12 +14,12 @@ struct completion {
 	struct sender *cause; /* if set, the completion ends its request and may be a flight */
 };
 
-/* Where that much data goes in the completion, or NULL when `scatter` or the CQ rule it out. */
-uint8_t *completion_room(const struct engine *engine, struct completion *completion, uint32_t cq,
-			 uint64_t scatter, uint64_t length);
+/* Where that much data goes in a completion for the CQ `number`. NULL if it does not. */
+uint8_t *completion_room(const struct engine *engine, struct completion *completion,
+			 uint32_t number, uint64_t scatter, uint64_t length);
 
 /* Moves `*cursor`, if given, in one step with the completion. False if the CQ has failed. */
-bool completion_write(const struct engine *engine, const struct qp *qp, uint32_t cq,
+bool completion_write(const struct engine *engine, const struct qp *qp, uint32_t number,
 		      struct completion *completion, union cursor *cursor, union cursor next);
 
 /* keys.c. The uses are in the order of the ODP page's fields. */

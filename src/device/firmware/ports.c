@@ -158,12 +158,6 @@ static enum fw_fault query_hca_vport_pkey(const struct fw_command *command)
 	return fault;
 }
 
-/* No bond is modelled, and all zeros says so. */
-static enum fw_fault query_lag(const struct fw_command *command)
-{
-	return fw_cap(command, FW_general_num_lag_ports) ? FAULT_NONE : FAULT_NO_CAPABILITY;
-}
-
 /* The card has no agents: each datagram is answered with "method or attribute not supported". */
 static enum fw_fault mad_ifc(const struct fw_command *command)
 {
@@ -223,7 +217,8 @@ const struct fw_handler fw_port_handlers[] = {
 	RUNNING(QUERY_VPORT_STATE, query_vport_state, .out_length = CMD_HEADER_SIZE),
 	RUNNING(QUERY_HCA_VPORT_GID, query_hca_vport_gid),
 	RUNNING(QUERY_HCA_VPORT_PKEY, query_hca_vport_pkey),
-	RUNNING(QUERY_LAG, query_lag),
+	/* No bond is modelled, and all zeros says so. UCX asks every card, on InfiniBand too. */
+	RUNNING(QUERY_LAG, fw_acknowledge),
 	RUNNING(MAD_IFC, mad_ifc, .in_length = MAD_IFC_SIZE, .out_length = MAD_IFC_SIZE,
 		.max_op_mod = 0xf),
 	RUNNING(SET_ROCE_ADDRESS, set_roce_address, .in_length = ROCE_ADDRESS_SIZE),

@@ -65,23 +65,30 @@ static bool redirect(ucontext_t *context, uintptr_t alias, uintptr_t real)
 
 bool trap_handle(void *address, ucontext_t *context)
 {
-	/* The register whose first bytes this thread has just stored. */
-	static __thread __attribute__((tls_model("initial-exec"))) uintptr_t begun;
+	/* The last store that this thread made at the start of a register. */
+	static __thread __attribute__((tls_model("initial-exec"))) struct {
+		uintptr_t address;
+		uint8_t value[8];
+	} last;
 	size_t index = aliases ? ((uintptr_t)address - (uintptr_t)aliases) / page_size :
 				 MOST_ALIASES;
 	uint32_t offset = (uintptr_t)address % UAR_SIZE;
-	uint8_t value[8];
+	uintptr_t past_last = (uintptr_t)address - last.address;
 
 	if (index >= MOST_ALIASES || !real_pages[index])
 		return false;
 	if ((offset == UAR_CQ_ARM || offset % UAR_BLUEFLAME_STEP == 0) &&
-	    store_skip(context, value)) {
-		begun = (uintptr_t)address;
-		driver_doorbell(preload_fabric(), offset, value);
+	    store_skip(context, last.value)) {
+		last.address = (uintptr_t)address;
+		driver_doorbell(preload_fabric(), offset, last.value);
 		return true;
 	}
-	if ((uintptr_t)address - begun >= UAR_BLUEFLAME_STEP)
+	/* This goes on from that store, or starts a copy from the back, most likely for its queue.
+	 */
+	if (past_last && past_last < UAR_BLUEFLAME_STEP)
+		driver_doorbell(preload_fabric(), offset - (uint32_t)past_last, last.value);
+	else
 		driver_doorbell(preload_fabric(), offset, NULL);
-	begun = 0;
+	last.address = 0;
 	return redirect(context, pages_start((uintptr_t)address), real_pages[index]);
 }

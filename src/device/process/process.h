@@ -19,7 +19,7 @@ int process_join(const struct fabric *fabric, void *(*service)(void *fabric));
 void process_bury_dead(const struct fabric *fabric);
 
 /* memory.c: all of a bus but its events. */
-struct bus process_bus(const struct fabric *fabric);
+struct bus process_bus(const struct fabric *of);
 
 /* memmove(), but so that a thread which sees the last byte can read all the others. */
 void copy_in_order(void *to, const void *from, size_t length);
@@ -39,11 +39,11 @@ void futex_wake(uint32_t *word);
 int thread_start(void *(*run)(void *), const void *argument, const char *name);
 
 /* unmapping.c. To be called before a key is made. This lets go of the lock meanwhile. */
-void unmapping_prepare(const struct fabric *fabric);
+void unmapping_prepare(const struct fabric *of);
 /* For a key that has just been made. */
 void unmapping_watch(struct mkey *mkey);
 /* For a key that is about to be destroyed. */
-void unmapping_forget(const struct fabric *fabric, const struct mkey *mkey);
+void unmapping_forget(const struct fabric *of, const struct mkey *mkey);
 /* Without the lock, from the interposers of munmap() and its kin. */
 void unmapping_announce(uint64_t address, uint64_t length);
 void unmapping_after_fork(void);

@@ -124,10 +124,11 @@ void unmapping_prepare(const struct fabric *of)
 void unmapping_watch(struct mkey *mkey)
 {
 	/* In this mode, and with no page protected, there are reports and never a fault. */
-	struct uffdio_register wanted = { pages_of(mkey), UFFDIO_REGISTER_MODE_WP };
+	struct uffdio_register wanted = { .mode = UFFDIO_REGISTER_MODE_WP };
 
 	if (!mkey || !is_pinned_here(mkey))
 		return;
+	wanted.range = pages_of(mkey);
 	mkey->watched = started && watched < MOST_WATCHED &&
 			!ioctl(reports, UFFDIO_REGISTER, &wanted);
 	atomic_fetch_add(mkey->watched ? &watched : &unwatched, 1);

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What other objects cost one QP, and what a device costs while nothing happens. CROWD is the
+ * number of other QPs, and of other MRs, in each process.
+ */
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "rig.h"
+
+#define ROOMY "--set host.memlock=unlimited"
+
+enum { ROUNDS = 100001, PAGE = 4096 };
+
+static void gather_crowd(void)
+{
+	size_t count = strtoul(getenv("CROWD") ?: "0", NULL, 10);
+	uint8_t *memory = rig_map((count + 1) * PAGE);
+
+	for (size_t i = 0; i < count; i++) {
+		struct ibv_qp *qp = MADE(rig_qp(IBV_QPT_RC));
+
+		rig_connect(qp, qp->qp_num);
+		MADE(ibv_reg_mr(rig.pd, memory + i * PAGE, PAGE, ALL_ACCESS));
+	}
+}
+
+static void pin_to(int which)
+{
+	cpu_set_t allowed, one;
+
+	EQUAL(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+	CPU_ZERO(&one);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &allowed) && !which--)
+			CPU_SET(cpu, &one);
+	EQUAL(sched_setaffinity(0, sizeof(one), &one), 0);
+}
+
+static int by_value(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+/* Prints the median of half a round trip of RDMA writes between two processes, in microseconds. */
+CASE(latency, ROOMY)
+{
+	static double times[ROUNDS];
+	struct {
+		_Atomic uint32_t qp, rkey, connected;
+		uint8_t *_Atomic far;
+	} *ends = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int self = !fork(), peer = !self;
+
+	pin_to(self);
+	gather_crowd();
+	rig.a = MADE(rig_qp(IBV_QPT_RC));
+	ends[self].far = rig.far;
+	ends[self].rkey = rig.mr->rkey;
+	ends[self].qp = rig.a->qp_num;
+	while (!ends[peer].qp)
+		usleep(1000);
+	rig_connect(rig.a, ends[peer].qp);
+	for (ends[self].connected = true; !ends[peer].connected;)
+		usleep(1000);
+	for (uint64_t round = 1; round <= ROUNDS; round++) {
+		double start = rig_seconds();
+
+		while (self && *(volatile uint64_t *)rig.far < round)
+			;
+		*(uint64_t *)rig.near = round;
+		EQUAL(rig_do(rig_request(IBV_WR_RDMA_WRITE, ends[peer].far, ends[peer].rkey),
+			     rig_buffer(rig.near, 8)),
+		      IBV_WC_SUCCESS);
+		while (*(volatile uint64_t *)rig.far < round)
+			;
+		times[round - 1] = rig_seconds() - start;
+	}
+	if (self)
+		_exit(0);
+	wait(NULL);
+	qsort(times, ROUNDS, sizeof(*times), by_value);
+	printf("%.3f\n", times[ROUNDS / 2] / 2 * 1e6);
+}
+
+/* Prints the share of a core that the process takes while it sleeps, in per cent. */
+CASE(idle, ROOMY)
+{
+	enum { SECONDS = 10 };
+	clock_t before;
+
+	rig_pair();
+	gather_crowd();
+	sleep(1);
+	before = clock();
+	sleep(SECONDS);
+	printf("%.3f\n", 100.0 * (double)(clock() - before) / CLOCKS_PER_SEC / SECONDS);
+}
+
+/* The peer for bandwidth. Prints MiB/s. */
+CASE(copy, "")
+{
+	enum { SIZE = 1 << 20, COPIES = 5000 };
+	void *from = memset(rig_map(SIZE), 1, SIZE), *volatile to = rig_map(SIZE);
+	double start = rig_seconds();
+
+	for (int i = 0; i < COPIES; i++)
+		memcpy(to, from, SIZE);
+	printf("%.0f\n", COPIES / (rig_seconds() - start));
+}

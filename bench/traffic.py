@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: MIT
+"""How fast the software device moves data, beside UCX's own transports."""
+import os
+import re
+import statistics
+import subprocess
+from pathlib import Path
+from typing import Callable
+
+from common import BUILD, RDMACAPS, report
+from pairs import free_port, line, when_listening
+
+ROUNDS = 7
+ON_DEVICE = [str(RDMACAPS), "run", "--set", "host.memlock=unlimited", "--"]
+
+
+def measure(command: str, column: int, on_device: bool = True) -> float:
+    """One column of the client's last row of figures. Each end is pinned to a core."""
+    port = free_port()
+    server, client = (["taskset", "-c", core, *command.split(), "-p", port]
+                      for core in sorted(os.sched_getaffinity(0))[:2])
+    script = f"{line(server)} >/dev/null &\n{when_listening(port, [*client, '127.0.0.1'])}; wait"
+    out = subprocess.run([*(ON_DEVICE if on_device else []), "sh", "-c", script], text=True,
+                         capture_output=True, check=True).stdout
+    return float(re.findall(r"^[\s\d.]{30,}$", out, re.M)[-1].split()[column])
+
+
+def own(case: str, others: int = 0) -> float:
+    out = subprocess.check_output([*ON_DEVICE, "timeout", "60", BUILD / "bench/crowd", case],
+                                  text=True, env={**os.environ, "CROWD": str(others)})
+    return float(out.split()[0])
+
+
+def medians(**trials: Callable[[], float]) -> dict[str, float]:
+    """The trials take turns, so that a busy spell of the machine hits them alike."""
+    rounds = [{name: trial() for name, trial in trials.items()} for _ in range(ROUNDS)]
+    return {name: statistics.median(figures[name] for figures in rounds) for name in trials}
+
+
+def latency(_: Path) -> bool:
+    ucx = "ucx_perftest -t am_lat -n 50000 -f"
+    us = medians(tcp=lambda: measure(f"{ucx} -x tcp -d lo -D bcopy", 1, on_device=False),
+                 write=lambda: measure("ib_write_lat -F -n 50000", 4),
+                 send=lambda: measure("ib_send_lat -F -n 50000", 4),
+                 rc=lambda: measure(f"{ucx} -x rc_mlx5 -d mlx5_0:1", 1),
+                 shm=lambda: measure(f"{ucx} -x posix -d memory", 1, on_device=False))
+    print(f"UCX's latency: {us['tcp']:.2f} us over TCP, {us['shm']:.2f} us over shared memory")
+    return all([report(what, f"{us[name] / us['tcp']:.2f} of UCX TCP's ({us[name]:.2f} us)",
+                       f"at most {limit}", us[name] <= limit * us["tcp"])
+                for what, name, limit in (("ib_write_lat", "write", 0.25),
+                                          ("ib_send_lat", "send", 0.4),
+                                          ("ucx_perftest over rc_mlx5", "rc", 1))])
+
+
+def bandwidth(_: Path) -> bool:
+    ucx = "env UCX_TLS=posix,cma ucx_perftest -t tag_bw -s 1048576 -n 5000 -f"
+    rates = medians(ours=lambda: measure("ib_write_bw -F -s 1048576 -n 5000", 3),
+                    ucx=lambda: measure(ucx, 5, on_device=False), memcpy=lambda: own("copy"))
+    ratio = rates["ours"] / rates["ucx"]
+    return report("ib_write_bw, 1 MiB",
+                  f"{ratio:.2f} of UCX over posix and cma; in MiB/s: "
+                  + ", ".join(f"{name} {rate:.0f}" for name, rate in rates.items()),
+                  "at least 0.9 of UCX", ratio >= 0.9)
+
+
+def crowd(_: Path) -> bool:
+    us = medians(alone=lambda: own("latency"), among=lambda: own("latency", 10000))
+    idle = [own("idle", others) for others in (0, 10000)]
+    return all([
+        report("One QP's latency among 10,000 QPs and MRs",
+               f"{us['among'] / us['alone']:.2f} times that alone "
+               f"({us['among']:.2f} us, {us['alone']:.2f} us)", "at most 1.5 times",
+               us["among"] <= 1.5 * us["alone"]),
+        report("An idle device",
+               f"{idle[0]:.2f}% of a core; {idle[1]:.2f}% with 10,000 QPs and MRs",
+               "under 1%", max(idle) < 1),
+    ])

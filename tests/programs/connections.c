@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: MIT */
+/* rdma_cm: addresses, ports, private data, and each way for a connection to end. */
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <rdma/rdma_cma.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "rig.h"
+
+static struct rdma_event_channel *channel;
+static struct rdma_cm_event last;
+static uint8_t private_data[256];
+
+static struct sockaddr *address(const char *host, const char *port)
+{
+	struct rdma_addrinfo *found;
+
+	EQUAL(rdma_getaddrinfo(host, port, &(struct rdma_addrinfo){ RAI_NOROUTE | RAI_NUMERICHOST },
+			       &found),
+	      0);
+	return found->ai_dst_addr;
+}
+
+static struct rdma_cm_id *new_id(void)
+{
+	struct rdma_cm_id *id;
+
+	channel = channel ?: MADE(rdma_create_event_channel());
+	EQUAL(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP), 0);
+	return id;
+}
+
+static struct rdma_cm_id *expect(enum rdma_cm_event_type type)
+{
+	struct rdma_cm_event *event;
+
+	EQUAL(rdma_get_cm_event(channel, &event), 0);
+	EQUAL(event->event, type);
+	last = *event;
+	if (last.param.conn.private_data)
+		memcpy(private_data, last.param.conn.private_data,
+		       last.param.conn.private_data_len);
+	rdma_ack_cm_event(event);
+	return last.id;
+}
+
+static void give_qp(struct rdma_cm_id *id)
+{
+	EQUAL(rdma_create_qp(id, NULL,
+			     &(struct ibv_qp_init_attr){ .cap = { 2, 2, 1, 1 },
+							 .qp_type = IBV_QPT_RC }),
+	      0);
+}
+
+static struct rdma_cm_id *listen_on(const char *host)
+{
+	struct rdma_cm_id *id = new_id();
+
+	CHECK(!rdma_bind_addr(id, address(host, "7471")) && !rdma_listen(id, 1));
+	return id;
+}
+
+static struct rdma_cm_id *connect_to(const char *host)
+{
+	struct rdma_cm_id *id = new_id();
+
+	EQUAL(rdma_resolve_addr(id, NULL, address(host, "7471"), 1000), 0);
+	EQUAL(rdma_resolve_route(expect(RDMA_CM_EVENT_ADDR_RESOLVED), 1000), 0);
+	give_qp(expect(RDMA_CM_EVENT_ROUTE_RESOLVED));
+	CHECK(id->route.num_paths == 1 && id->route.path_rec->mtu == IBV_MTU_4096);
+	CHECK(rdma_connect(id, &(struct rdma_conn_param){ private_data, 57 }) && errno == EINVAL);
+	EQUAL(rdma_connect(id, &(struct rdma_conn_param){ "hello", 6, 1, 2 }), 0);
+	return id;
+}
+
+static void connect_and_disconnect(const char *any, const char *host)
+{
+	struct rdma_cm_id *active, *passive;
+
+	listen_on(any);
+	active = connect_to(host);
+	passive = expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+	CHECK(!strcmp((char *)private_data, "hello") && last.param.conn.responder_resources == 2);
+	EQUAL(rdma_get_dst_port(passive), rdma_get_src_port(active));
+	give_qp(passive);
+	EQUAL(rdma_accept(passive, &(struct rdma_conn_param){ "welcome", 8 }), 0);
+	CHECK(expect(RDMA_CM_EVENT_ESTABLISHED) == active &&
+	      !strcmp((char *)private_data, "welcome"));
+	CHECK(expect(RDMA_CM_EVENT_ESTABLISHED) == passive && !rdma_disconnect(active));
+	CHECK(expect(RDMA_CM_EVENT_DISCONNECTED) != expect(RDMA_CM_EVENT_DISCONNECTED));
+	fcntl(channel->fd, F_SETFL, O_NONBLOCK);
+	CHECK(rdma_get_cm_event(channel, &(struct rdma_cm_event *){ NULL }) && errno == EAGAIN);
+}
+
+CASE(on_infiniband, "")
+{
+	connect_and_disconnect("0.0.0.0", "127.0.0.1");
+}
+
+CASE(on_roce_to_a_listener_for_both_families, "--profile connectx7-roce")
+{
+	connect_and_disconnect("::", "127.0.0.1");
+}
+
+CASE(to_a_gid_of_the_profile, "--profile connectx7-roce --set port.gid.0=2001:db8::7")
+{
+	connect_and_disconnect("2001:db8::7", "2001:db8::7");
+}
+
+CASE(rejections_have_their_reasons, "")
+{
+	struct rdma_cm_id *listener;
+
+	connect_to("127.0.0.1");
+	expect(RDMA_CM_EVENT_REJECTED);
+	EQUAL(last.status, 8);
+	listener = listen_on("127.0.0.1");
+	connect_to("127.0.0.1");
+	EQUAL(rdma_reject(expect(RDMA_CM_EVENT_CONNECT_REQUEST), "busy", 5), 0);
+	expect(RDMA_CM_EVENT_REJECTED);
+	CHECK(last.status == 28 && !strcmp((char *)private_data, "busy"));
+	connect_to("127.0.0.1");
+	EQUAL(rdma_destroy_id(listener), 0);
+	expect(RDMA_CM_EVENT_REJECTED);
+}
+
+CASE(addresses_and_ports_are_checked, "")
+{
+	struct rdma_cm_id *listener = listen_on("0.0.0.0"), *id = new_id();
+
+	CHECK(rdma_bind_addr(id, address("127.0.0.1", "7471")) && errno == EADDRINUSE);
+	CHECK(rdma_bind_addr(id, address("198.51.100.7", "1")) && errno == EADDRNOTAVAIL);
+	EQUAL(rdma_resolve_addr(id, NULL, address("198.51.100.7", "1"), 1000), 0);
+	expect(RDMA_CM_EVENT_ADDR_ERROR);
+	EQUAL(rdma_destroy_id(listener), 0);
+	listen_on("127.0.0.1");
+}
+
+CASE(a_killed_peer_disconnects, "")
+{
+	struct rdma_cm_id *passive;
+	pid_t peer;
+
+	listen_on("0.0.0.0");
+	peer = fork();
+	if (!peer) {
+		execl("/proc/self/exe", "peer", "connect_and_wait", NULL);
+		_exit(1);
+	}
+	passive = expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+	give_qp(passive);
+	EQUAL(rdma_accept(passive, NULL), 0);
+	expect(RDMA_CM_EVENT_ESTABLISHED);
+	kill(peer, SIGKILL);
+	CHECK(expect(RDMA_CM_EVENT_DISCONNECTED) == passive);
+}
+
+CASE(connect_and_wait, "only as a peer")
+{
+	connect_to("127.0.0.1");
+	expect(RDMA_CM_EVENT_ESTABLISHED);
+	pause();
+}

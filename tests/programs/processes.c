@@ -1,0 +1,307 @@
+/* SPDX-License-Identifier: MIT */
+/* Living inside a program: its doorbells, signals, forks, mappings, and its death. */
+#include <endian.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "rig.h"
+
+#define WRITE(remote, rkey) rig_request(IBV_WR_RDMA_WRITE, remote, rkey)
+
+static struct mlx5dv_qp direct;
+static struct mlx5dv_cq ring;
+
+static void go_direct(void)
+{
+	rig_pair();
+	EQUAL(mlx5dv_init_obj(&(struct mlx5dv_obj){ { rig.a, &direct }, { rig.cq, &ring } },
+			      MLX5DV_OBJ_QP | MLX5DV_OBJ_CQ),
+	      0);
+}
+
+enum bell { BY_WORD, BY_HALVES, BY_BLUEFLAME };
+
+/* Returns whether the write was done when the doorbell's store was. */
+static bool write_directly(enum bell bell)
+{
+	static uint16_t index;
+	struct mlx5_wqe_ctrl_seg *control = (void *)((char *)direct.sq.buf + 64L * index);
+	struct mlx5_wqe_raddr_seg *remote = (void *)(control + 1);
+	volatile uint8_t *owner = &((struct mlx5_cqe64 *)ring.buf)[index].op_own;
+	uint8_t *target = rig.far + 100L * index;
+	bool at_once;
+
+	mlx5dv_set_ctrl_seg(control, index, MLX5_OPCODE_RDMA_WRITE, 0, rig.a->qp_num,
+			    MLX5_WQE_CTRL_CQ_UPDATE, 3, 0, 0);
+	*remote = (struct mlx5_wqe_raddr_seg){ htobe64((uintptr_t)target), htobe32(rig.mr->rkey) };
+	mlx5dv_set_data_seg((void *)(remote + 1), 100, rig.mr->lkey, (uintptr_t)rig.near);
+	__atomic_store_n(&direct.dbrec[MLX5_SND_DBR], htobe32(++index), __ATOMIC_SEQ_CST);
+	if (bell == BY_WORD)
+		*(volatile uint64_t *)direct.bf.reg = *(uint64_t *)control;
+	for (int i = 0; bell == BY_HALVES && i < 2; i++)
+		((volatile uint32_t *)direct.bf.reg)[i] = ((uint32_t *)control)[i];
+	if (bell == BY_BLUEFLAME)
+		memcpy(direct.bf.reg, control, direct.bf.size / 4);
+	at_once = *owner >> 4 != MLX5_CQE_INVALID;
+	while (*owner >> 4 == MLX5_CQE_INVALID)
+		usleep(100);
+	CHECK(*owner >> 4 == MLX5_CQE_REQ && !memcmp(target, rig.near, 100));
+	return at_once;
+}
+
+CASE(every_kind_of_doorbell_traps, "")
+{
+	go_direct();
+	EQUAL(direct.bf.size, 256);
+	for (int round = 0; round < 6; round++)
+		CHECK(write_directly(round % 3));
+}
+
+CASE(without_traps_doorbells_are_found, "")
+{
+	struct sigaction action;
+
+	setenv("RDMACAPS_DOORBELLS", "poll", 1);
+	signal(SIGSEGV, SIG_DFL);
+	go_direct();
+	CHECK(!syscall(SYS_rt_sigaction, SIGSEGV, NULL, &action, 8) &&
+	      action.sa_handler == SIG_DFL);
+	for (int round = 0; round < 3; round++)
+		write_directly(round);
+}
+
+static sigjmp_buf escape;
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+	(void)context;
+	siglongjmp(escape, number == SIGSEGV && info->si_addr == rig.near + 1 ? 1 : 2);
+}
+
+CASE(the_programs_fault_handler_gets_its_own_faults, "")
+{
+	struct sigaction own = { .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO }, shown;
+
+	go_direct();
+	CHECK(!sigaction(SIGSEGV, &own, NULL) && !sigaction(SIGSEGV, NULL, &shown));
+	CHECK(shown.sa_sigaction == on_fault && write_directly(BY_WORD));
+	EQUAL(mprotect(rig.near, 4096, PROT_READ), 0);
+	switch (sigsetjmp(escape, true)) {
+	case 0:
+		((volatile uint8_t *)rig.near)[1] = 0;
+		/* fallthrough */
+	case 2:
+		CHECK(!"the handler is called, with the address");
+		break;
+	default:
+		CHECK(write_directly(BY_WORD));
+	}
+}
+
+CASE(a_real_fault_still_kills, "")
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+		signal(SIGSEGV, SIG_DFL);
+		go_direct();
+		mprotect(rig.near, 4096, PROT_READ);
+		*(volatile uint8_t *)rig.near = 0;
+		_exit(0);
+	}
+	CHECK(waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
+	      WTERMSIG(status) == SIGSEGV);
+}
+
+static void *write_with_all_blocked(void *first)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	if (first)
+		go_direct();
+	write_directly(BY_WORD);
+	return NULL;
+}
+
+CASE(a_thread_may_block_signals_later, "")
+{
+	pthread_t thread;
+
+	go_direct();
+	CHECK(!pthread_create(&thread, NULL, write_with_all_blocked, NULL) &&
+	      !pthread_join(thread, NULL));
+}
+
+CASE(a_thread_may_have_blocked_signals_before, "")
+{
+	write_with_all_blocked(&rig);
+}
+
+CASE(fork_and_exec_leave_the_parent_working, "")
+{
+	int status;
+	pid_t child;
+
+	rig_pair();
+	child = fork();
+	if (!child) {
+		rig = (struct rig){ 0 };
+		rig_pair();
+		EQUAL(rig_do(WRITE(rig.far, 0), rig_buffer(rig.near, 100)), IBV_WC_SUCCESS);
+		execl("/proc/self/exe", "again", "every_kind_of_doorbell_traps", NULL);
+		_exit(1);
+	}
+	CHECK(waitpid(child, &status, 0) == child && !status && !rig.far[0]);
+	EQUAL(rig_do(WRITE(rig.far, 0), rig_buffer(rig.near, 100)), IBV_WC_SUCCESS);
+	CHECK(!memcmp(rig.near, rig.far, 100));
+}
+
+static void deny(unsigned int call)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+	};
+
+	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	      !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, filter }));
+}
+
+static void expect_lost(void)
+{
+	EQUAL(rig_do(WRITE(rig.far, 0), rig_buffer(rig.near, 4096)), IBV_WC_SUCCESS);
+	EQUAL(rig_do(WRITE(rig.far + 4096, 0), rig_buffer(rig.near, 100)), IBV_WC_REM_ACCESS_ERR);
+	CHECK(rig.far[0] && !rig.far[4096]);
+}
+
+#define MAP_ANEW rig.far + 4096, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS
+
+CASE(memory_that_replaces_registered_memory_is_left_alone, "")
+{
+	deny(SYS_userfaultfd);
+	rig_pair();
+	CHECK(!munmap(rig.far + 4096, 4096) && mmap(MAP_ANEW, -1, 0) == rig.far + 4096);
+	expect_lost();
+}
+
+/* As free() and UCX unmap it. */
+CASE(so_it_is_after_raw_system_calls, "")
+{
+	rig_pair();
+	if (syscall(SYS_userfaultfd, 1) < 0) {
+		puts("skipped: there is no userfaultfd");
+		_exit(fflush(stdout));
+	}
+	CHECK(!syscall(SYS_munmap, rig.far + 4096, 4096) &&
+	      syscall(SYS_mmap, MAP_ANEW, -1, 0L) == (long)rig.far + 4096);
+	expect_lost();
+}
+
+/* A peer whose far half is in `rig.far` and `rkey`. With `execs`, SIGUSR1 makes it another program.
+ */
+static pid_t start_peer(uint32_t *rkey)
+{
+	int down[2], up[2], signal_number;
+	struct {
+		uint32_t qp, rkey;
+		uint8_t *far;
+	} card;
+	sigset_t wanted;
+	pid_t peer;
+
+	CHECK(!pipe(down) && !pipe(up));
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &wanted, NULL);
+	peer = fork();
+	rig.a = MADE(rig_qp(IBV_QPT_RC));
+	card = (typeof(card)){ rig.a->qp_num, rig.mr->rkey, rig.far };
+	CHECK(write(peer ? down[1] : up[1], &card, sizeof(card)) > 0 &&
+	      read(peer ? up[0] : down[0], &card, sizeof(card)) > 0);
+	rig_connect(rig.a, card.qp);
+	if (peer) {
+		rig.far = card.far;
+		*rkey = card.rkey;
+		return peer;
+	}
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	rig_receive(rig.a, rig_buffer(rig.far, HALF));
+	sigwait(&wanted, &signal_number);
+	execlp("sleep", "sleep", "60", NULL);
+	_exit(1);
+}
+
+static void lose_peer(int signal_number)
+{
+	uint32_t rkey;
+	pid_t peer = start_peer(&rkey);
+	enum ibv_wc_status status;
+
+	EQUAL(rig_do(WRITE(rig.far, rkey), rig_buffer(rig.near, 100)), IBV_WC_SUCCESS);
+	REFUSED(rig_qp(IBV_QPT_RC), ENOMEM);
+	kill(peer, signal_number);
+	while (!(status = rig_do(WRITE(rig.far, rkey), rig_buffer(rig.near, 100))))
+		;
+	EQUAL(status, IBV_WC_RETRY_EXC_ERR);
+	MADE(rig_qp(IBV_QPT_RC));
+}
+
+CASE(a_killed_peer_gives_retry_exceeded_and_its_qp_back, "--set general.log_max_qp=1")
+{
+	lose_peer(SIGKILL);
+}
+
+CASE(so_does_a_peer_that_execs, "--set general.log_max_qp=1")
+{
+	lose_peer(SIGUSR1);
+}
+
+CASE(data_moves_where_process_vm_writev_is_denied, "")
+{
+	uint8_t sent[HALF];
+	uint32_t rkey;
+
+	deny(SYS_process_vm_writev);
+	deny(SYS_process_vm_readv);
+	start_peer(&rkey);
+	memcpy(sent, rig.near, HALF);
+	EQUAL(rig_do(rig_request(IBV_WR_SEND, NULL, 0), rig_buffer(rig.near, HALF)),
+	      IBV_WC_SUCCESS);
+	EQUAL(rig_do(WRITE(rig.far + 100, rkey), rig_buffer(rig.near, 50)), IBV_WC_SUCCESS);
+	memcpy(sent + 100, sent, 50);
+	EQUAL(rig_do(rig_request(IBV_WR_RDMA_READ, rig.far, rkey), rig_buffer(rig.near, HALF)),
+	      IBV_WC_SUCCESS);
+	CHECK(!memcmp(sent, rig.near, HALF));
+}
+
+CASE(running_out_of_descriptors_is_an_error_and_no_more, "")
+{
+	struct rlimit before, none;
+	int spare;
+
+	rig_pair();
+	spare = dup(0);
+	getrlimit(RLIMIT_NOFILE, &before);
+	none = (struct rlimit){ (rlim_t)spare, before.rlim_max };
+	CHECK(!close(spare) && !setrlimit(RLIMIT_NOFILE, &none));
+	REFUSED(ibv_create_comp_channel(rig.context), EMFILE);
+	EQUAL(rig_do(WRITE(rig.far, 0), rig_buffer(rig.near, 100)), IBV_WC_SUCCESS);
+	EQUAL(setrlimit(RLIMIT_NOFILE, &before), 0);
+	MADE(ibv_create_comp_channel(rig.context));
+}

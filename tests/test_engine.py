@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: MIT
+"""The cases of the programs on examples/rig.h, each on its device, as an ordinary user."""
+import re
+
+import pytest
+from conftest import ROOT
+
+SOURCES = [path for folder in ("examples", "tests/programs")
+           for path in sorted((ROOT / folder).glob("*.c"))]
+CASES = [(path.parent.name, path.stem, name) for path in SOURCES
+         for name in re.findall(r"^CASE\((\w+),(?! \"only as)", path.read_text(), re.M)]
+
+
+def run_case(tool, user, folder, program, case, **options):
+    path = user.copy(tool.build / ("examples" if folder == "examples" else "tests") / program)
+    listed = dict(line.partition(" ")[::2] for line in tool("run", path).stdout.splitlines())
+    return user("run", *listed[case].split(), "--", path, case, **options)
+
+
+@pytest.mark.parametrize("folder, program, case", CASES, ids=[f"{p}.{c}" for _, p, c in CASES])
+def test_case(rdmacaps, as_user, folder, program, case):
+    done = run_case(rdmacaps, as_user, folder, program, case)
+    if done.stdout.startswith("skipped"):
+        pytest.skip(done.stdout)
+    assert done.stdout.endswith("passed\n")
+
+
+@pytest.mark.parametrize("folder, program, case, topics, line", [
+    ("examples", "credit_mode", "a_mismatch_leaves_the_traffic_alone", "",
+     "warning: of the connected QPs 0x10 and 0x11, only one is in packet-based credit mode"),
+    ("programs", "failures", "what_is_not_modelled_is_refused", "", "not modelled: tag matching"),
+    ("programs", "failures", "pinning_needs_memory_and_counts_against_the_limit", "",
+     "refused: pinning more than the memlock limit of 1024 KiB"),
+    ("programs", "processes", "memory_that_replaces_registered_memory_is_left_alone", "",
+     "was unmapped while it was registered"),
+    ("programs", "failures", "remote_keys_are_checked", "wqes",
+     "RDMA_WRITE of 100 bytes: REM_ACCESS_ERR: the key belongs to another protection domain"),
+    ("programs", "failures", "a_wrong_connection_gets_no_answer", "commands,wqes",
+     "RETRY_EXC_ERR: sq_psn is not the peer's rq_psn"),
+    ("programs", "failures", "what_is_in_use_stays", "commands",
+     "mlx5_0: DESTROY_CQ op_mod 0x0: RES_BUSY: another object uses it"),
+    ("programs", "processes", "data_moves_where_process_vm_writev_is_denied", "wqes",
+     "its helper copies"),
+])
+def test_the_log_says_why_once(rdmacaps, as_user, folder, program, case, topics, line):
+    done = run_case(rdmacaps, as_user, folder, program, case, env={"RDMACAPS_LOG": topics})
+    assert done.stderr.count(line) == 1, done.stderr
+    assert topics or done.stderr.count("rdmacaps: ") == 1

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: MIT
+"""UCX on the software device: Debian's, and conda-forge's newest."""
+import itertools
+import re
+from pathlib import Path
+
+import pytest
+from conftest import NO_DEVX, PROFILES, cached, device, run_pair
+
+# UCX patches the code of libc's mmap, where ASan has put its own.
+pytestmark = pytest.mark.plain_build
+
+UNLIMITED = "host.memlock=unlimited"
+
+
+@pytest.fixture(params=["debian", "conda-forge"])
+def ucx(request, rdmacaps, as_user):
+    """Who runs it, and from where. An ordinary user may not get into the checkout."""
+    if request.param == "debian":
+        return as_user, Path("/usr/bin")
+    return rdmacaps, cached("ucx") / "bin"
+
+
+def perftest(ucx, devx, *arguments):
+    tool, folder = ucx
+    out = run_pair(tool, device("connectx7", UNLIMITED),
+                   [folder / "ucx_perftest", "-n", 500, "-w", 50, "-f", *arguments],
+                   env={"UCX_IB_MLX5_DEVX": devx, "UCX_TLS": "rc_x,ud_x", "RDMACAPS_LOG": "wqes"})
+    out, requests = re.subn(r"rdmacaps: \w+: QP \w+ WQE \d+: .* bytes: (SUCCESS|waits.*)\n", "",
+                            out)
+    assert re.search(r"^ +500 +\d", out, re.M) and requests >= 500, out
+    assert not re.search("rdmacaps:|ERROR", out), out
+
+
+# Without DEVX, UCX 1.22 aims its atomics 8 * (pid % 256) bytes past the word, as if its key were
+# the shifted one that it makes with DEVX. Its fadd test then waits for ever.
+@pytest.mark.parametrize("devx, test", [
+    *itertools.product("yn", ["am_lat", "put_bw -D zcopy -s 65536", "get -D bcopy"]),
+    ("y", "fadd")])
+@pytest.mark.parametrize("transport", ["rc_mlx5", "dc_mlx5"])
+def test_transport(ucx, transport, devx, test):
+    perftest(ucx, devx, "-x", transport, "-d", "mlx5_0:1", "-t", *test.split())
+
+
+@pytest.mark.parametrize("size", [8, 262144])
+def test_tagged_messages(ucx, size):
+    perftest(ucx, "y", "-t", "tag_lat", "-s", size)
+
+
+@pytest.mark.parametrize("options", [
+    *(device(profile, UNLIMITED) for profile in PROFILES),
+    *(device("connectx7", UNLIMITED, setting) for setting in (
+        NO_DEVX, "general.dct=0", "port.state=down", "device.vendor_part_id=0x1234")),
+    device("connectx7", UNLIMITED, NO_DEVX, "general.dct=0"),
+    device("connectx6", UNLIMITED, kernel="5.4"),
+], ids=" ".join)
+def test_check_agrees_with_what_ucx_offers(rdmacaps, options):
+    listing = rdmacaps("run", *options, "--", cached("ucx") / "bin/ucx_info", "-d").stdout
+    offered = re.findall(r"Transport: (\w+)\n.*Device: mlx5_0:1\n(?!.*failed)", listing)
+    for preset, transport in (("ucx-rc", "rc_mlx5"), ("ucx-dc", "dc_mlx5")):
+        status = rdmacaps("check", preset, *options, status=(0, 1, 3)).returncode
+        # Only DEVX shows whether there is DC.
+        if preset == "ucx-dc" and f"--set={NO_DEVX}" in options:
+            assert status == 3
+        else:
+            assert status == (0 if transport in offered else 1), listing
