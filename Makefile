@@ -1,41 +1,66 @@
 # SPDX-License-Identifier: MIT
 # A thin front to Meson. `make` leaves build/rdmacaps, which runs in place.
 
+PREFIX = /usr/local
 PYTHON = /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest
+FUZZ_SECONDS = 600
+FUZZ_TARGETS = paste snapshot profile requirement firmware uverbs wqe
 
-.PHONY: all demo test test-sanitized lint format docs bench install clean needs-test
+.PHONY: all demo install uninstall deb test test-sanitized fuzz lint format docs bench clean \
+	needs-test build-sanitized build-threads build-fuzz
 
 all: build/build.ninja
 	ninja -C build
 
 build/build.ninja:
+	@tools/install-packages build
 	meson setup build
 
-demo:
-	@tools/install-packages build
-	@$(MAKE) --no-print-directory all
+demo: all
 	@echo
 	@build/rdmacaps show 2>/dev/null || test $$? != 1 || { \
 		echo "This machine has no RDMA device, so here is a software one."; echo; \
 		build/rdmacaps show --profile connectx7; }
 
-needs-test:
-	@tools/install-packages build test
+install: build/build.ninja
+	meson configure build --prefix="$(PREFIX)" >/dev/null
+	meson install -C build
+	@test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || ldconfig
+
+uninstall:
+	ninja -C build uninstall
+
+deb:
+	@tools/install-packages build deb
+	packaging/build-deb
+
+# Only these builds take a warning for an error: a user's newer compiler may have new ones.
+STRICT = -Dwerror=true -Dtests=enabled
+
+needs-test: build/build.ninja
+	@tools/install-packages build test deb
 	@tools/fetch-test-inputs
-	@test -f build/build.ninja || meson setup build
-	@meson configure build -Dtests=enabled -Dman=enabled >/dev/null
+	@meson configure build $(STRICT) -Dman=enabled >/dev/null
 	@$(MAKE) --no-print-directory all
+
+build-sanitized: OPTIONS = -Db_sanitize=address,undefined
+build-threads: OPTIONS = -Db_sanitize=thread
+build-fuzz: OPTIONS = -Db_sanitize=address,undefined -Dfuzz=true
+build-fuzz: export CC = clang
+build-sanitized build-threads build-fuzz:
+	test -f $@/build.ninja || meson setup $@ $(STRICT) $(OPTIONS) -Db_lundef=false
+	ninja -C $@
 
 test: needs-test
 	$(PYTEST) $(PYTEST_FLAGS)
 
 # The guests' programs are slow enough without sanitizers, and ran in `make test`.
-test-sanitized: needs-test
-	test -f build-sanitized/build.ninja || \
-		meson setup build-sanitized -Db_sanitize=address,undefined -Db_lundef=false
-	ninja -C build-sanitized
-	$(PYTEST) --build=build-sanitized -m 'not guest and not plain_build' $(PYTEST_FLAGS)
+test-sanitized: needs-test build-sanitized
+	$(PYTEST) --build=build-sanitized -m 'not (guest or builds or plain_build)' $(PYTEST_FLAGS)
+
+fuzz: needs-test build-fuzz
+	for target in $(FUZZ_TARGETS); do tools/fuzz $$target -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 lint: needs-test
 	@tools/install-packages lint
@@ -50,8 +75,5 @@ docs: all
 bench: needs-test
 	PYTHONPATH=tools $(PYTHON) bench/bench.py
 
-install: all
-	meson install -C build
-
 clean:
-	rm -rf build build-sanitized
+	rm -rf build build-*/

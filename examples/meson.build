@@ -6,7 +6,7 @@ mlx5 = dependency('libmlx5', required: get_option('tests'))
 if get_option('tests').disabled() or not (verbs.found() and mlx5.found())
   subdir_done()
 endif
-rig = declare_dependency(link_with: static_library('rig', 'rig.c', dependencies: verbs),
+rig = declare_dependency(link_with: static_library('rig', 'rig.c', 'rig_main.c', dependencies: verbs),
   include_directories: '.',
   dependencies: [verbs, mlx5, dependency('threads')])
 foreach name : ['credit_mode', 'pci_atomics', 'striding_rq']

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The rig's functions, and main(). */
+/* The rig's functions. */
 #include "rig.h"
 
 #include <sys/mman.h>
@@ -7,35 +7,10 @@
 
 struct rig rig;
 
-static struct {
-	const char *name, *device;
-	void (*run)(void);
-} cases[64];
-static size_t case_count;
-
-void rig_add_case(const char *name, const char *device, void (*run)(void))
-{
-	cases[case_count++] = (typeof(*cases)){ name, device, run };
-}
-
 void rig_fail(const char *file, int line, const char *what, long got)
 {
 	fprintf(stderr, "%s:%d: %s fails (%ld)\n", file, line, what, got);
-	_Exit(1);
-}
-
-int main(int argc, char **argv)
-{
-	for (size_t i = 0; i < case_count; i++) {
-		if (argc == 1) {
-			printf("%s %s\n", cases[i].name, cases[i].device);
-		} else if (!strcmp(argv[1], cases[i].name)) {
-			cases[i].run();
-			puts("passed");
-			return 0;
-		}
-	}
-	return argc == 1 ? 0 : 2;
+	abort();
 }
 
 struct ibv_context *rig_context(void)

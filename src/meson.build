@@ -205,7 +205,8 @@ preload_sources = files(
   'device/preload/verbs.c',
 )
 
-cli_sources = files(
+# All of the command but main().
+cli = static_library('cli',
   'cli/child.c',
   'cli/cmd_check.c',
   'cli/cmd_diff.c',
@@ -218,6 +219,7 @@ cli_sources = files(
   'cli/cmd_show.c',
   'cli/cmd_verify.c',
   'cli/cmd_vm.c',
+  'cli/complete.c',
   'cli/fleet_html.c',
   'cli/fleet_text.c',
   'cli/format_all.c',
@@ -226,14 +228,19 @@ cli_sources = files(
   'cli/format_parts.c',
   'cli/format_prometheus.c',
   'cli/format_text.c',
-  'cli/main.c',
   'cli/options.c',
   'cli/program.c',
   'cli/qemu.c',
   'cli/report.c',
+  'cli/say.c',
   'cli/software.c',
   'cli/software_clone.c',
   'cli/software_spec.c',
   'cli/source.c',
   'cli/table.c',
-)
+  include_directories: includes,
+  c_args: [
+    '-DPRELOAD_NAME="librdmacaps-preload.so"',
+    '-DPRELOAD_FROM_BINDIR="../@0@"'.format(preload_folder),
+  ],
+  dependencies: [json, mnl, smartcols])

@@ -79,6 +79,15 @@ class Tool:
         return target
 
 
+def shell(*command, env=None, **options):
+    """Any other program, which must succeed. Returns its output."""
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    done = subprocess.run(list(map(str, command)), text=True, capture_output=True,
+                          env={**clean, **(env or {})}, **options)
+    assert done.returncode == 0, done.stdout[-5000:] + done.stderr[-5000:]
+    return done.stdout
+
+
 def device(profile="connectx7", *settings, kernel=None):
     """The options for a software device."""
     arguments = ["--profile", profile, *(f"--set={setting}" for setting in settings)]
@@ -147,7 +156,7 @@ def as_user(rdmacaps):
 
 def cached(name):
     prefix = ROOT / ".cache" / name
-    if not (prefix / "bin").is_dir():
+    if not prefix.is_dir():
         pytest.skip(f"{name} is not in .cache: run tools/fetch-test-inputs")
     return prefix
 

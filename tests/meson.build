@@ -18,6 +18,8 @@ foreach name : ['bfregs', 'connections', 'ethernet', 'failures', 'operations', '
   'processes', 'stress']
   executable(name, 'programs' / name + '.c', dependencies: [rig, rdmacm])
 endforeach
+shared_module('scarce', 'programs/scarce.c')
+executable('load_and_check', 'programs/load_and_check.c', dependencies: rdmacaps_dependency)
 executable('three_calls', 'programs/three_calls.c',
   dependencies: [verbs, mlx5, rdmacaps_dependency])
 

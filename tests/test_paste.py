@@ -50,7 +50,8 @@ def test_real_pastes(rdmacaps, name):
 
 
 @needs_dumps
-@pytest.mark.parametrize("path", sorted(DUMPS.glob("devinfo/*")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [pytest.param(path, id=path.stem)
+                                  for path in sorted(DUMPS.glob("devinfo/*"))])
 def test_every_device_and_plain_number_of_every_dump_is_read(rdmacaps, path):
     def numbers(text):
         return set(re.findall(r"(\w+):[ \t]+(\d+|0x[0-9a-f]+|[0-9a-f:]{19})$", text, re.M))

@@ -2,6 +2,8 @@
 /* Link widths and speeds, as verbs and as the firmware encode them. */
 #pragma once
 
+#include <string.h>
+
 #include "abi/kernel.h"
 
 /* The verbs encodings. */
@@ -44,3 +46,13 @@ struct ethernet_mode {
 /* NULL when there is no such mode. */
 const struct ethernet_mode *ethernet_mode_by_link(uint64_t width, uint64_t speed);
 const struct ethernet_mode *ethernet_mode_by_ptys(uint64_t ptys);
+
+static inline bool gid_is_ipv4(const uint8_t *gid)
+{
+	return !memcmp(gid, (const uint8_t[12]){ [10] = 0xff, [11] = 0xff }, 12);
+}
+
+static inline bool gid_is_multicast(const uint8_t *gid)
+{
+	return gid_is_ipv4(gid) ? gid[12] >> 4 == 0xe : gid[0] == 0xff;
+}

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <infiniband/verbs_api.h> /* first, as it has its own RDMA_UAPI_PTR */
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/ib_user_verbs.h>

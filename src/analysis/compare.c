@@ -161,8 +161,9 @@ size_t places_compare(struct arena *arena, struct place a, struct place b, bool 
 	struct aspects aspects = aspects_of(&scratch, a, with_identity);
 	size_t known = 0;
 
-	for (const struct aspect *aspect = aspects.of; aspect < aspects.of + aspects.count;
-	     aspect++) {
+	for (size_t i = 0; i < aspects.count; i++) {
+		const struct aspect *aspect = &aspects.of[i];
+
 		known += value_known(aspect_value(a, aspect)) &&
 			 value_known(aspect_value(b, aspect));
 		aspect_compare(arena, aspect, a, b, differences);

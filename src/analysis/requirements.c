@@ -154,6 +154,8 @@ int requirements_add(struct requirements *requirements, const char *argument, st
 	source.builtin = preset != NULL;
 	code = preset ? read_text(&source, preset->text) :
 			add_requirement(requirements, argument, NULL, error);
+	if (code == -ENOMEM || requirements->arena.failed)
+		return fail_memory(error);
 	if (!code && is_file)
 		return fail(error, -EINVAL,
 			    "'%s' is both %s and a file here; write ./%s for the file", argument,

@@ -45,6 +45,12 @@ enum option_id {
 		OPTION_COUNT
 };
 
+extern const struct option_form {
+	const char *name;
+	char letter;
+	const char *argument, *help;
+} option_forms[OPTION_COUNT];
+
 #define TAKES(name) BIT(OPTION_##name)
 #define TAKES_DEVICE (TAKES(profile) | TAKES(set) | TAKES(kernel) | TAKES(count) | TAKES(device))
 #define TAKES_SOURCE (TAKES_DEVICE | TAKES(from) | TAKES(port))
@@ -64,6 +70,17 @@ struct options {
 
 #define GIVEN(options, name) ((options)->given[OPTION_##name])
 
+/* What an operand or an option's argument can be, for the shells' completion. */
+enum words {
+	WORDS_FILES = 1 << 0,
+	WORDS_NAMES = 1 << 1,
+	WORDS_PRESETS = 1 << 2,
+	WORDS_PROFILES = 1 << 3,
+	WORDS_DEVICES = 1 << 4,
+	WORDS_KEYS = 1 << 5,
+	WORDS_LISTS = 1 << 6,
+};
+
 struct cli_command {
 	const char *name;
 	const char *usage; /* what follows the name */
@@ -74,6 +91,7 @@ struct cli_command {
 	const char *const *formats; /* ends with NULL; the first is the default */
 	size_t min_operands, max_operands;
 	const char *operand; /* for the message when it is missing */
+	enum words operand_words;
 	bool runs_program; /* options end at the first operand */
 	enum exit_status (*run)(const struct options *options);
 };
@@ -86,6 +104,10 @@ extern const struct cli_command show_command, get_command, explain_command, chec
 int options_parse(const struct cli_command *command, int argc, char **argv, struct options *options,
 		  struct error *error);
 void options_help(const struct cli_command *command, FILE *out);
+bool command_takes(const struct cli_command *command, enum option_id id);
+
+/* Prints what the last of the words behind "rdmacaps" can become. `commands` ends with NULL. */
+void complete(const struct cli_command *const *commands, char *const *words, size_t count);
 
 /* A line on standard error, with whatever could steer a terminal escaped. */
 void say(const char *format, ...) PRINTF(1);

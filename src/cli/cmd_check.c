@@ -187,5 +187,6 @@ const struct cli_command check_command = {
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.operand = "a preset, a file or an expression; 'rdmacaps list presets' shows the presets",
+	.operand_words = WORDS_PRESETS | WORDS_NAMES | WORDS_FILES,
 	.run = check,
 };

@@ -254,5 +254,6 @@ const struct cli_command diff_command = {
 	.min_operands = 2,
 	.max_operands = 2,
 	.operand = "two files, built-in profiles or devices",
+	.operand_words = WORDS_PROFILES | WORDS_DEVICES | WORDS_FILES,
 	.run = diff,
 };

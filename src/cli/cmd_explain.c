@@ -170,5 +170,6 @@ const struct cli_command explain_command = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.operand = "a name, as 'rdmacaps list capabilities' shows them",
+	.operand_words = WORDS_NAMES,
 	.run = explain,
 };

@@ -104,5 +104,6 @@ const struct cli_command fleet_command = {
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.operand = "files, folders, or - for a launcher's labelled output",
+	.operand_words = WORDS_FILES,
 	.run = run,
 };

@@ -149,5 +149,6 @@ const struct cli_command list_command = {
 	.min_operands = 1,
 	.max_operands = 2,
 	.operand = "profiles, presets or capabilities",
+	.operand_words = WORDS_LISTS,
 	.run = list,
 };

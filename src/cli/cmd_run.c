@@ -5,22 +5,6 @@
 #include "cli/child.h"
 #include "cli/software.h"
 
-/* -d picks among the devices of a snapshot; a plain profile holds only one. */
-static int check_device(const struct options *options, const struct software *software,
-			struct error *error)
-{
-	const char *wanted = GIVEN(options, device);
-	const struct device_spec *spec = &software->fabric.devices[0].spec;
-	const char *name = spec->device.name;
-
-	if (!wanted || spec->cloned || streq(wanted, name))
-		return 0;
-	return fail(error, -EEXIST,
-		    "-d picks among the devices in a file, and this profile holds only %s; to "
-		    "rename it, use --set device.name=%s",
-		    name, wanted);
-}
-
 static enum exit_status run(const struct options *options)
 {
 	const char *escape = program_escapes_preload(options->operands[0]);
@@ -35,8 +19,8 @@ static enum exit_status run(const struct options *options)
 		return say_error(&error, EXIT_USAGE);
 	}
 	code = software_start(&software, spec, options->count, true, GIVEN(options, fabric), &error) ?:
-		       check_device(options, &software, &error) ?:
-								  software_enter(&software, &error);
+		       software_check_device(options, &software, &error) ?:
+		       software_enter(&software, &error);
 	free(spec);
 	if (!code && escape)
 		say("%s %s, so it cannot be intercepted and will not see the software device; "

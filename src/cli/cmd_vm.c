@@ -120,11 +120,12 @@ static void serve(struct proxy *proxy, struct child *child)
 	} while (!polled[PROXY_SOCKETS].revents || !child_poll(child));
 }
 
-static int run_qemu(struct machine *machine, char *const *argv, struct child *child,
-		    struct error *error)
+static int run_qemu(struct machine *machine, const struct options *options, char *const *argv,
+		    struct child *child, struct error *error)
 {
 	struct pci_function *function = &machine->proxy.function;
-	int code = software_start(&machine->software, machine->cards[0], 1, false, NULL, error);
+	int code = software_start(&machine->software, machine->cards[0], 1, false, NULL, error) ?:
+			   software_check_device(options, &machine->software, error);
 
 	if (!code) {
 		function->fabric = &machine->software.fabric;
@@ -148,6 +149,7 @@ static enum exit_status vm(const struct options *options)
 	struct child child = { 0 };
 	struct error error;
 	char **argv = NULL;
+	int code;
 
 	if (GIVEN(options, kernel) || GIVEN(options, count)) {
 		say("vm refuses --kernel and --count: the guest brings its own kernel, and gets "
@@ -160,8 +162,8 @@ static enum exit_status vm(const struct options *options)
 				machine.qemu_ends[PROXY_QTEST], &argv, &error) ||
 		 add_cards(&machine, options, &error))
 		status = EXIT_USAGE;
-	else
-		status = run_qemu(&machine, argv, &child, &error) ? EXIT_FAILED : EXIT_YES;
+	else if ((code = run_qemu(&machine, options, argv, &child, &error)))
+		status = code == -EEXIST ? EXIT_USAGE : EXIT_FAILED;
 	proxy_close(&machine.proxy);
 	for (size_t i = 0; i < machine.card_count; i++)
 		free(machine.cards[i]);

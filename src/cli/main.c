@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* rdmacaps: finding the command, and seeing its results out. */
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,38 +11,15 @@
 static const struct cli_command *const commands[] = {
 	&show_command,	 &get_command,	  &explain_command, &check_command,
 	&doctor_command, &verify_command, &diff_command,    &fleet_command,
-	&list_command,	 &run_command,	  &vm_command,
+	&list_command,	 &run_command,	  &vm_command,	    NULL,
 };
-
-void say(const char *format, ...)
-{
-	char line[2048], escaped[4 * sizeof(line)];
-
-	FORMAT_ARGUMENTS(line, format);
-	text_escape(escaped, sizeof(escaped), line);
-	fprintf(stderr, "rdmacaps: %s\n", escaped);
-}
-
-enum exit_status say_error(const struct error *error, enum exit_status status)
-{
-	say("%s", error->text);
-	if (error->excerpt[0])
-		fprintf(stderr, "    %s\n    %*s^\n", error->excerpt, error->caret, "");
-	return status;
-}
-
-void exit_out_of_memory(void)
-{
-	say("out of memory");
-	exit(EXIT_USAGE);
-}
 
 static void overview(void)
 {
 	puts("Usage: rdmacaps [COMMAND] [OPTIONS]\n\n"
 	     "Reports what an RDMA device can do, and is one: a software ConnectX.\n\n"
 	     "Commands:");
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+	for (size_t i = 0; commands[i]; i++)
 		printf("  %-9s%s\n", commands[i]->name, commands[i]->summary);
 	puts("\nWithout a command, rdmacaps is show. 'rdmacaps COMMAND --help' has options and "
 	     "examples.\nExit status: 0 yes, 1 no, 2 bad usage or input, 3 cannot tell.");
@@ -51,7 +29,7 @@ static const struct cli_command *find_command(const char *name, struct error *er
 {
 	struct nearest nearest = { .typed = name };
 
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+	for (size_t i = 0; commands[i]; i++) {
 		if (streq(commands[i]->name, name))
 			return commands[i];
 		nearest_offer(&nearest, "%s", commands[i]->name);
@@ -115,6 +93,11 @@ static enum exit_status dispatch(int argc, char **argv)
 		puts("rdmacaps " RDMACAPS_VERSION);
 		return EXIT_YES;
 	}
+	/* For the completion scripts of this version only. */
+	if (streq(first, "__complete") && argc > 2) {
+		complete(commands, argv + 2, (size_t)argc - 2);
+		return EXIT_YES;
+	}
 	if (streq(first, "help") && argc > 2) {
 		command = find_command(argv[2], &error);
 		if (command)
@@ -131,10 +114,19 @@ static enum exit_status dispatch(int argc, char **argv)
 	return command ? run(command, argc - 1, argv + 1) : say_error(&error, EXIT_USAGE);
 }
 
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
 int main(int argc, char **argv)
 {
-	enum exit_status status = dispatch(argc, argv);
+	enum exit_status status;
 
+	/* Past ulimit -f, a write then fails like any other. Unlike SIG_IGN, exec undoes this. */
+	if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+		signal(SIGXFSZ, SIG_IGN);
+	status = dispatch(argc, argv);
 	if (fflush(stdout) || ferror(stdout)) {
 		say("cannot write to standard output: %s", strerror(errno));
 		return EXIT_USAGE;

@@ -7,11 +7,7 @@
 #include "device/fabric/layout.h"
 #include "util/text.h"
 
-static const struct {
-	const char *name;
-	char letter;
-	const char *argument, *help;
-} known[OPTION_COUNT] = {
+const struct option_form option_forms[OPTION_COUNT] = {
 #define X(name, letter, argument, help) { #name, letter, argument, help },
 	OPTIONS(X)
 #undef X
@@ -19,7 +15,7 @@ static const struct {
 
 enum { LONG_ONLY = 256 };
 
-static bool takes(const struct cli_command *command, enum option_id id)
+bool command_takes(const struct cli_command *command, enum option_id id)
 {
 	return id == OPTION_help || (id == OPTION_format && command->formats) ||
 	       command->takes & BIT(id);
@@ -32,11 +28,13 @@ void options_help(const struct cli_command *command, FILE *out)
 	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
 		int width;
 
-		if (!takes(command, id) || command->hidden & BIT(id))
+		if (!command_takes(command, id) || command->hidden & BIT(id))
 			continue;
-		fprintf(out, known[id].letter ? "  -%c, " : "      ", known[id].letter);
-		width = fprintf(out, "--%s %s", known[id].name, known[id].argument ?: "");
-		fprintf(out, "%*s%s", 22 - width, "", known[id].help);
+		fprintf(out, option_forms[id].letter ? "  -%c, " : "      ",
+			option_forms[id].letter);
+		width = fprintf(out, "--%s %s", option_forms[id].name,
+				option_forms[id].argument ?: "");
+		fprintf(out, "%*s%s", 22 - width, "", option_forms[id].help);
 		for (size_t i = 0; id == OPTION_format && command->formats[i]; i++)
 			fprintf(out, i ? ", %s" : "%s (the default)", command->formats[i]);
 		fputc('\n', out);
@@ -51,8 +49,8 @@ static int refuse_option(const struct cli_command *command, const char *typed, s
 
 	text_copy(name, MIN(sizeof(name), strcspn(typed, "=") + 1), typed);
 	for (enum option_id id = 0; id < OPTION_COUNT; id++)
-		if (takes(command, id))
-			nearest_offer(&nearest, "--%s", known[id].name);
+		if (command_takes(command, id))
+			nearest_offer(&nearest, "--%s", option_forms[id].name);
 	if (!nearest.distance)
 		return fail(error, -EINVAL, "%s takes no argument", name);
 	error_set(error, "%s has no option '%s'", command->name, name);
@@ -65,7 +63,7 @@ static int find_option(int result)
 {
 	for (enum option_id id = 0; id < OPTION_COUNT; id++)
 		if (result == LONG_ONLY + (int)id ||
-		    (known[id].letter && result == known[id].letter))
+		    (option_forms[id].letter && result == option_forms[id].letter))
 			return (int)id;
 	return -1;
 }
@@ -79,12 +77,13 @@ static int read_options(const struct cli_command *command, int argc, char **argv
 	int result, index;
 
 	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-		if (!takes(command, id))
+		if (!command_takes(command, id))
 			continue;
-		*next++ = (struct option){ known[id].name, known[id].argument != NULL, NULL,
-					   LONG_ONLY + (int)id };
-		if (known[id].letter)
-			end += sprintf(end, known[id].argument ? "%c:" : "%c", known[id].letter);
+		*next++ = (struct option){ option_forms[id].name, option_forms[id].argument != NULL,
+					   NULL, LONG_ONLY + (int)id };
+		if (option_forms[id].letter)
+			end += sprintf(end, option_forms[id].argument ? "%c:" : "%c",
+				       option_forms[id].letter);
 	}
 	while ((result = getopt_long(argc, argv, letters, longs, &index)) != -1) {
 		int id = find_option(result);
@@ -100,7 +99,7 @@ static int read_options(const struct cli_command *command, int argc, char **argv
 		if (id == OPTION_set)
 			options->sets[options->set_count++] = optarg;
 		else if (options->given[id] && optarg)
-			return fail(error, -EINVAL, "--%s is given twice", known[id].name);
+			return fail(error, -EINVAL, "--%s is given twice", option_forms[id].name);
 		options->given[id] = optarg ?: "";
 	}
 	options->operands = argv + optind;
@@ -118,7 +117,7 @@ static int read_number(const struct options *options, enum option_id id, unsigne
 		return 0;
 	if (!text_to_number(text, &value) || value < 1 || value > max)
 		return fail(error, -EINVAL, "--%s takes a number from 1 to %u, not '%s'",
-			    known[id].name, max, text);
+			    option_forms[id].name, max, text);
 	*number = (unsigned int)value;
 	return 0;
 }
@@ -149,7 +148,7 @@ static int check_together(const struct cli_command *command, const struct option
 		if (options->given[id] && !GIVEN(options, profile) && !command->runs_program)
 			return fail(error, -EINVAL,
 				    "--%s describes a software device, so it needs --profile",
-				    known[id].name);
+				    option_forms[id].name);
 	if (options->operand_count < command->min_operands)
 		return fail(error, -EINVAL, "%s needs %s", command->name, command->operand);
 	if (options->operand_count > command->max_operands)

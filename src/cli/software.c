@@ -66,7 +66,8 @@ __attribute__((noreturn)) static void janitor(const struct software *software, i
 	closefrom(STDIN_FILENO + 1);
 	while (read(STDIN_FILENO, &byte, 1) > 0)
 		;
-	nftw(software->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	/* With few descriptors, since a lack of them may be why the run ends. */
+	nftw(software->folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
 	if (software->segment[0])
 		fabric_remove_if_empty(software->segment);
 	_exit(0);
@@ -158,4 +159,19 @@ int software_enter(const struct software *software, struct error *error)
 	/* AddressSanitizer refuses to start behind a preloaded object unless it is told to. */
 	return add_to_variable("LD_PRELOAD", by_link ? link.text : path, error) ?:
 		       add_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0", error);
+}
+
+int software_check_device(const struct options *options, const struct software *software,
+			  struct error *error)
+{
+	const char *wanted = GIVEN(options, device);
+	const struct device_spec *spec = &software->fabric.devices[0].spec;
+	const char *name = spec->device.name;
+
+	if (!wanted || spec->cloned || streq(wanted, name))
+		return 0;
+	return fail(error, -EEXIST,
+		    "-d picks among the devices in a file, and this profile holds only %s; to "
+		    "rename it, use --set device.name=%s",
+		    name, wanted);
 }

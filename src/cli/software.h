@@ -38,3 +38,7 @@ int software_enter(const struct software *software, struct error *error);
 
 /* Removes the fabric. That also happens if this process is killed. */
 void software_stop(struct software *software);
+
+/* -d picks among the devices of a snapshot. For a plain profile it must name the one there is. */
+int software_check_device(const struct options *options, const struct software *software,
+			  struct error *error);

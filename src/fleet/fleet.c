@@ -115,8 +115,9 @@ static void add_check(struct fleet *fleet, struct host *host, struct arena *scra
 			  (struct unmet){ NULL, fleet->requirements->of,
 					  fleet_word(fleet, "the host has no RDMA device"),
 					  TRUTH_NO });
-	for (const struct port_result *port = check->ports; port < check->ports + check->port_count;
-	     port++) {
+	for (size_t index = 0; index < check->port_count; index++) {
+		const struct port_result *port = &check->ports[index];
+
 		for (size_t i = 0; i < port->shortfall_count; i++) {
 			const struct shortfall *shortfall = &port->shortfalls[i];
 			const char *why = "";

@@ -32,7 +32,7 @@ static int make_report(struct arena *arena, const struct check *check, char **re
 	if (!out)
 		return -ENOMEM;
 	describe(arena, check, out);
-	if (!(ferror(out) | fclose(out)) && !arena->failed)
+	if (!(ferror(out) | fclose(out)) && *report && !arena->failed)
 		return 0;
 	free(*report);
 	*report = NULL;

@@ -44,7 +44,7 @@ static struct value equals(struct value value, uint64_t number)
 /* Lower is better. */
 static int gid_rank(const struct gid *gid)
 {
-	int scope = gid_is_ipv4(gid) ? 0 : gid_is_link_local(gid) ? 2 : 1;
+	int scope = gid_is_ipv4(gid->address) ? 0 : gid_is_link_local(gid) ? 2 : 1;
 
 	return gid->type == GID_ROCE_V2 || gid->type == GID_IB ? scope : 3 + scope;
 }

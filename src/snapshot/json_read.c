@@ -235,13 +235,18 @@ static int parse(const char *text, struct json_object **root, struct error *erro
 	struct json_tokener *tokener = json_tokener_new_ex(SNAPSHOT_MAX_NESTING);
 	enum json_tokener_error fault;
 	size_t end, line = 1;
+	bool starved; /* json-c 0.16 has no error for that */
 
 	if (!tokener)
 		return fail_memory(error);
+	errno = 0;
 	*root = json_tokener_parse_ex(tokener, text, (int)strlen(text));
+	starved = errno == ENOMEM;
 	fault = json_tokener_get_error(tokener);
 	end = json_tokener_get_parse_end(tokener);
 	json_tokener_free(tokener);
+	if (starved)
+		return fail_memory(error);
 	if (fault == json_tokener_success && !text[end + strspn(text + end, " \t\n")])
 		return 0;
 	for (size_t i = 0; i < end; i++)

@@ -161,9 +161,14 @@ static void put_device(struct writer *writer, struct json_object *devices,
 
 const char *json_to_text(struct json_object *document)
 {
-	return json_object_to_json_string_ext(document, JSON_C_TO_STRING_PRETTY |
-								JSON_C_TO_STRING_SPACED |
-								JSON_C_TO_STRING_NOSLASHESCAPE);
+	const int flags = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+			  JSON_C_TO_STRING_NOSLASHESCAPE;
+	const char *text;
+
+	/* json-c leaves out what it finds no memory for. */
+	errno = 0;
+	text = json_object_to_json_string_ext(document, flags);
+	return errno == ENOMEM ? NULL : text;
 }
 
 int snapshot_to_json(const struct snapshot *snapshot, char **text, struct error *error)

@@ -37,7 +37,7 @@ static void redact_gid(struct gid *gid)
 {
 	struct gid plain = { gid->index, gid->type };
 
-	if (gid_is_ipv4(gid))
+	if (gid_is_ipv4(gid->address))
 		plain.address[10] = plain.address[11] = 0xff;
 	else if (gid_is_link_local(gid))
 		memcpy(plain.address, (uint8_t[]){ 0xfe, 0x80 }, 2);

@@ -196,13 +196,6 @@ const struct device *snapshot_software(const struct snapshot *snapshot)
 	return NULL;
 }
 
-bool gid_is_ipv4(const struct gid *gid)
-{
-	static const uint8_t mapped[12] = { [10] = 0xff, [11] = 0xff };
-
-	return !memcmp(gid->address, mapped, sizeof(mapped));
-}
-
 bool gid_is_link_local(const struct gid *gid)
 {
 	return gid->address[0] == 0xfe && (gid->address[1] & 0xc0) == 0x80;

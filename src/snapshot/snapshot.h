@@ -2,6 +2,7 @@
 /* A snapshot: what one host's devices said, layer by layer. */
 #pragma once
 
+#include "abi/link.h"
 #include "catalog/name.h"
 #include "util/arena.h"
 
@@ -111,7 +112,6 @@ struct value place_get(struct place place, const struct name *name);
 /* The entry that port.gid_index names, or NULL. */
 const struct gid *place_best_gid(struct place place);
 
-bool gid_is_ipv4(const struct gid *gid);
 bool gid_is_link_local(const struct gid *gid);
 
 struct gid_text {

@@ -58,5 +58,9 @@ void trial_open(struct trial *trial)
 	    library_open(&trial->library, trial->place.device->name, &trial->context, &error))
 		trial_end(trial, VERDICT_NOT_TRIED, "%s", error.text);
 	trial->pd = MADE(trial, ibv_alloc_pd, trial->context);
-	trial->cq = MADE(trial, ibv_create_cq, trial->context, CQ_SIZE, NULL, NULL, 0);
+	trial->cq = ibv_create_cq(trial->context, CQ_SIZE, NULL, NULL, 0);
+	if (!trial->cq && errno == EINVAL)
+		trial_end(trial, VERDICT_NOT_TRIED,
+			  "no CQ can be made; with mlx5, the UARs or their memory have run out");
+	trial_require(trial, trial->cq, errno, "ibv_create_cq");
 }

@@ -80,10 +80,10 @@ static void run_apart(struct place place, void (*run)(struct trial *),
 		conclude(finding, VERDICT_NOT_TRIED, strerror(errno));
 	else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
 		conclude(finding, VERDICT_FAILS, "it did not end in time");
+	else if (WIFSIGNALED(status))
+		conclude(finding, VERDICT_FAILS, strsignal(WTERMSIG(status)));
 	else if (status)
-		conclude(finding, VERDICT_FAILS,
-			 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) :
-					       "the library ended it");
+		conclude(finding, VERDICT_NOT_TRIED, "its process gave up");
 	else
 		conclude(finding, shared->verdict, shared->detail);
 	if (shared != MAP_FAILED)

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Failing as a card does: checks on keys, the state machine, retries, overruns and limits. */
 #include <poll.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "rig.h"
@@ -283,6 +286,23 @@ CASE(pinning_needs_memory_and_counts_against_the_limit, "--set host.memlock=1024
 	EQUAL(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, ALL_ACCESS), 0);
 	EQUAL(ibv_dereg_mr(mr), 0);
 	MADE(ibv_reg_mr(rig.pd, memory, most, 0));
+}
+
+CASE(wild_pointers_in_requests_are_refused, "")
+{
+	const uint64_t wild = 4096;
+	struct {
+		struct ib_uverbs_cmd_hdr header;
+		struct ib_uverbs_alloc_pd body;
+	} request = { { IB_USER_VERBS_CMD_ALLOC_PD, sizeof(request) / 4, 2 }, { wild } };
+	void *unreadable = rig_map(4096);
+
+	rig_open();
+	EQUAL(mprotect(unreadable, 4096, PROT_NONE), 0);
+	REFUSED(write(rig.context->cmd_fd, &request, sizeof(request)) > 0, EFAULT);
+	REFUSED(!ioctl(rig.context->cmd_fd, RDMA_VERBS_IOCTL, unreadable), EFAULT);
+	EQUAL(mlx5dv_devx_general_cmd(rig.context, unreadable, 16, rig.far, 16), EFAULT);
+	EQUAL(mlx5dv_devx_general_cmd(rig.context, rig.far, 16, unreadable, 16), EFAULT);
 }
 
 CASE(what_is_not_modelled_is_refused, "")

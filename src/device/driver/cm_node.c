@@ -5,6 +5,7 @@
 
 #include "device/driver/cm.h"
 #include "util/log.h"
+#include "util/pages.h"
 
 int cm_reply(const struct cm_request *request, const void *reply, size_t size)
 {
@@ -134,8 +135,10 @@ static int set_option(const struct cm_request *request)
 		return cm_resolve_route(request);
 	if (wanted->level != RDMA_OPTION_ID || wanted->optname > RDMA_OPTION_ID_ACK_TIMEOUT)
 		return -ENOSYS;
-	if (wanted->optlen != (is_flag ? sizeof(int) : 1) || !wanted->optval)
-		return wanted->optval ? -EINVAL : -EFAULT;
+	if (wanted->optlen != (is_flag ? sizeof(int) : 1))
+		return -EINVAL;
+	if (!pages_fault_in(wanted->optval, wanted->optlen, false))
+		return -EFAULT;
 	memcpy(&value, u64_to_pointer(wanted->optval), wanted->optlen);
 	if (wanted->optname == RDMA_OPTION_ID_TOS)
 		id->tos = (uint8_t)value;
@@ -274,8 +277,10 @@ static int run_command(struct cm_request *request, uint32_t command)
 		memcpy(&response, (const char *)request->in + commands[command].response,
 		       sizeof(response));
 		request->out = u64_to_pointer(response);
-		if (!response || request->out_length < sizeof(uint32_t))
-			return response ? -ENOSPC : -EFAULT;
+		if (request->out_length < sizeof(uint32_t))
+			return -ENOSPC;
+		if (!pages_fault_in(response, request->out_length, true))
+			return -EFAULT;
 	}
 	if (commands[command].id != NONE) {
 		memcpy(&number, (const char *)request->in + commands[command].id, sizeof(number));
@@ -296,6 +301,8 @@ int driver_write_cm(const struct fabric *fabric, int fd, const void *buffer, siz
 
 	if (length < sizeof(header))
 		return -EINVAL;
+	if (!pages_fault_in((uintptr_t)buffer, length, false))
+		return -EFAULT;
 	memcpy(&header, buffer, sizeof(header));
 	if (sizeof(header) + header.in > length)
 		return -EINVAL;

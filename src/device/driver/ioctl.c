@@ -2,6 +2,7 @@
 /* The uverbs ioctl: finding a method and checking its attributes. */
 #include "device/driver/request.h"
 #include "util/log.h"
+#include "util/pages.h"
 
 static int invoke_write(struct request *request)
 {
@@ -22,17 +23,20 @@ static const struct ioctl_method write_methods[] = {
 	{ 0 },
 };
 
+const struct ioctl_method *const method_tables[] = {
+	write_methods,	       context_methods,
+	query_methods,	       uar_methods,
+	devx_methods,	       devx_object_methods,
+	domain_methods,	       memory_methods,
+	device_memory_methods, cq_methods,
+	srq_methods,	       qp_methods,
+	flow_methods,	       NULL,
+};
+
 static const struct ioctl_method *find_method(const struct ib_uverbs_ioctl_hdr *header)
 {
-	static const struct ioctl_method *const tables[] = {
-		write_methods,	       context_methods,	    query_methods,  uar_methods,
-		devx_methods,	       devx_object_methods, domain_methods, memory_methods,
-		device_memory_methods, cq_methods,	    srq_methods,    qp_methods,
-		flow_methods,
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		for (const struct ioctl_method *method = tables[i]; method->run; method++)
+	for (size_t i = 0; method_tables[i]; i++)
+		for (const struct ioctl_method *method = method_tables[i]; method->run; method++)
 			if (method->object == header->object_id && method->id == header->method_id)
 				return method;
 	return NULL;
@@ -72,9 +76,9 @@ static int check_attr(const struct request *request, const struct ioctl_method *
 	if (request_attr(request, attr->attr_id) != attr || attr->attr_data.enum_data.reserved ||
 	    attr->len < rule->min_length || attr->len > rule->max_length)
 		return -EINVAL;
-	if (!attr->data && attr->len > (rule->kind == ATTR_IN ? sizeof(attr->data) : 0))
-		return -EFAULT;
-	return 0;
+	if (rule->kind == ATTR_IN && attr->len <= sizeof(attr->data))
+		return 0;
+	return pages_fault_in(attr->data, attr->len, rule->kind == ATTR_OUT) ? 0 : -EFAULT;
 }
 
 static int run_method(struct request *request, const struct ioctl_method *method)
@@ -106,11 +110,13 @@ static int serve_ioctl(struct request *request, const void *argument)
 
 	if (!HAS(driver, IOCTL))
 		return -ENOTTY;
-	if (!header)
+	if (!pages_fault_in((uintptr_t)header, sizeof(*header), false))
 		return -EFAULT;
 	if (header->length > LONGEST ||
 	    header->length != sizeof(*header) + header->num_attrs * sizeof(header->attrs[0]))
 		return -EINVAL;
+	if (!pages_fault_in((uintptr_t)header, header->length, true))
+		return -EFAULT;
 	if (header->reserved1 || header->reserved2)
 		return -EPROTONOSUPPORT;
 	if (header->driver_id != RDMA_DRIVER_MLX5)

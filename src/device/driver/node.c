@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "device/driver/request.h"
+#include "util/log.h"
 
 /* Returns a descriptor. */
 static int make_file(const char *path, uint64_t *file_device, uint64_t *inode)
@@ -127,15 +128,21 @@ static int check_mmap(struct request *request, const void *data)
 }
 
 /* A page that the file has no space for would be fatal when it is touched. */
+int node_reserve(const struct request *request, uint64_t offset, uint64_t length)
+{
+	if (!fallocate(request->fd, 0, (off_t)offset, (off_t)length) || errno != ENOSPC)
+		return 0;
+	log_once("refused: no space is left for the device's pages, in %s",
+		 request->driver.firmware.fabric->folder);
+	return -ENOMEM;
+}
+
 static int serve_mmap(struct request *request, const void *data)
 {
 	const struct mapping *mapping = data;
-	int code = check_mmap(request, mapping);
 
-	if (!code && fallocate(request->fd, 0, mapping->offset, (off_t)mapping->length) &&
-	    errno == ENOSPC)
-		return -ENOMEM;
-	return code;
+	return check_mmap(request, mapping) ?:
+		       node_reserve(request, (uint64_t)mapping->offset, mapping->length);
 }
 
 int driver_mmap(const struct fabric *fabric, struct fabric_device *device, int fd,

@@ -147,6 +147,9 @@ extern const struct ioctl_method context_methods[], query_methods[], uar_methods
 extern const struct write_command context_commands[], query_commands[], domain_commands[],
 	memory_commands[], cq_commands[], srq_commands[], qp_commands[], qp_state_commands[],
 	wq_commands[], flow_commands[];
+/* All of them, and then NULL. */
+extern const struct ioctl_method *const method_tables[];
+extern const struct write_command *const command_tables[];
 
 /* Checks that the caller has what a handler needs, and gets it what can be had. */
 int request_prepare(struct request *request, enum needs needs);
@@ -163,6 +166,9 @@ int request_serve(const struct open_node *node,
 
 /* Gives an old-style context its static UARs and its allowance of dynamic ones. */
 int uars_make_pool(const struct driver *driver, const struct mlx5_ib_alloc_ucontext_req_v2 *wanted);
+
+/* node.c: makes sure that the node's file has space for these pages. */
+int node_reserve(const struct request *request, uint64_t offset, uint64_t length);
 
 /* memory.c */
 int region_check_access(const struct driver *driver, uint64_t access);

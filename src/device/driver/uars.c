@@ -57,6 +57,11 @@ static int alloc_uar(struct request *request)
 	if (uar < 0)
 		return uar;
 	offset = (mlx5_mmap_page(MLX5_MMAP_FIRST_OBJECT) + (uint32_t)uar) * length;
+	/* libmlx5 would lose both the UAR and the errno if its mmap() failed. */
+	if (node_reserve(request, offset, length)) {
+		driver_destroy(driver, OP_DEALLOC_UAR, (uint64_t)uar);
+		return -ENOMEM;
+	}
 	request_attr(request, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE)->data = (uint64_t)uar;
 	buffer_put(request_out(request, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET), &offset,
 		   sizeof(offset));

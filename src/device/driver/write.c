@@ -2,16 +2,27 @@
 /* The write commands: finding one, and taking apart its form in write(). */
 #include "device/driver/request.h"
 #include "util/log.h"
+#include "util/pages.h"
+
+const struct write_command *const command_tables[] = {
+	context_commands,
+	query_commands,
+	domain_commands,
+	memory_commands,
+	cq_commands,
+	srq_commands,
+	qp_commands,
+	qp_state_commands,
+	wq_commands,
+	flow_commands,
+	NULL,
+};
 
 static const struct write_command *find_command(uint32_t id)
 {
-	static const struct write_command *const tables[] = {
-		context_commands, query_commands, domain_commands,   memory_commands, cq_commands,
-		srq_commands,	  qp_commands,	  qp_state_commands, wq_commands,     flow_commands
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		for (const struct write_command *command = tables[i]; command->run; command++)
+	for (size_t i = 0; command_tables[i]; i++)
+		for (const struct write_command *command = command_tables[i]; command->run;
+		     command++)
 			if (command->id == id)
 				return command;
 	return NULL;
@@ -93,7 +104,7 @@ int request_run_command(struct request *request, uint32_t id)
 static void split(struct buffer whole, size_t size, struct buffer *core, struct buffer *vendor)
 {
 	*core = (struct buffer){ .data = whole.data, .length = MIN(size, whole.length) };
-	if (whole.length > size)
+	if (whole.data && whole.length > size)
 		*vendor = (struct buffer){ .data = (char *)whole.data + size,
 					   .length = whole.length - size };
 }
@@ -130,8 +141,6 @@ static int parse_plain(struct request *request, const struct ib_uverbs_cmd_hdr *
 		return 0;
 	/* A command with a reply starts with the reply's address. */
 	buffer_take(body, &response, sizeof(response));
-	if (!response)
-		return -EFAULT;
 	split((struct buffer){ .data = u64_to_pointer(response),
 			       .length = 4 * (size_t)header->out_words },
 	      command->out_size, &request->out, &request->vendor_out);
@@ -148,7 +157,7 @@ static int serve_write(struct request *request, const void *data)
 
 	if (whole->length < sizeof(header))
 		return -EINVAL;
-	if (!whole->data)
+	if (!pages_fault_in((uintptr_t)whole->data, whole->length, false))
 		return -EFAULT;
 	split(*whole, sizeof(header), &head, &body);
 	buffer_take(head, &header, sizeof(header));
@@ -158,6 +167,9 @@ static int serve_write(struct request *request, const void *data)
 	code = header.command & IB_USER_VERBS_CMD_FLAG_EXTENDED ?
 		       parse_extended(request, &header, body) :
 		       parse_plain(request, &header, command, body);
+	if (!code && !pages_fault_in((uintptr_t)request->out.data,
+				     request->out.length + request->vendor_out.length, true))
+		return -EFAULT;
 	return code ?: request_run_command(request, header.command);
 }
 

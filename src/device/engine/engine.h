@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "abi/link.h"
 #include "device/fabric/objects.h"
 
 /* An atomic operation on 4 or 8 bytes. */
@@ -82,16 +83,6 @@ uint16_t port_lid(const struct fabric_device *device, uint32_t port);
 struct gid_slot port_gid(const struct fabric_device *device, uint32_t port, uint32_t index);
 /* The index of a GID, or -1. */
 int port_find_gid(const struct fabric_device *device, uint32_t port, const struct gid_slot *gid);
-
-static inline bool gid_is_ipv4(const uint8_t *gid)
-{
-	return !memcmp(gid, (const uint8_t[12]){ [10] = 0xff, [11] = 0xff }, 12);
-}
-
-static inline bool gid_is_multicast(const uint8_t *gid)
-{
-	return gid_is_ipv4(gid) ? gid[12] >> 4 == 0xe : gid[0] == 0xff;
-}
 
 #define QPC(qp, field) bits_get((qp)->context, QPC_##field)
 #define CARD_CAP(device, field) fw_get(&(device)->firmware.current, FW_##field)

@@ -142,24 +142,37 @@ HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
 	return is_ours(fd) ? send_pieces(fd, message) : NEXT(sendmsg)(fd, message, flags);
 }
 
-/* Readers check that a reply came from the kernel, whose port id is 0. */
+/*
+ * Readers check that a reply came from the kernel, whose port id is 0. The real sender is not asked
+ * for: qemu-user would write all of its long address, whatever the room.
+ */
 HOOK(ssize_t, recvmsg, int fd, struct msghdr *message, int flags)
 {
-	socklen_t room = message ? message->msg_namelen : 0;
-	ssize_t result = NEXT(recvmsg)(fd, message, flags);
+	void *from;
+	socklen_t room;
+	ssize_t result;
 
-	if (result >= 0 && message && is_ours(fd))
-		put_address(message->msg_name, room, &message->msg_namelen, 0);
+	if (!message || !is_ours(fd))
+		return NEXT(recvmsg)(fd, message, flags);
+	from = message->msg_name;
+	room = message->msg_namelen;
+	message->msg_name = NULL;
+	result = NEXT(recvmsg)(fd, message, flags);
+	message->msg_name = from;
+	if (result >= 0)
+		put_address(from, room, &message->msg_namelen, 0);
 	return result;
 }
 
 HOOK(ssize_t, recvfrom, int fd, void *data, size_t length, int flags, void *from,
      socklen_t *from_length)
 {
-	socklen_t room = from && from_length ? *from_length : 0;
-	ssize_t result = NEXT(recvfrom)(fd, data, length, flags, from, from_length);
+	ssize_t result;
 
-	if (result >= 0 && is_ours(fd))
-		put_address(from, room, from_length, 0);
+	if (!from || !from_length || !is_ours(fd))
+		return NEXT(recvfrom)(fd, data, length, flags, from, from_length);
+	result = NEXT(recvfrom)(fd, data, length, flags, NULL, NULL);
+	if (result >= 0)
+		put_address(from, *from_length, from_length, 0);
 	return result;
 }

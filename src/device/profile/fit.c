@@ -165,7 +165,8 @@ static void fit_gids(struct fit *fit)
 	if (!port || fit->anonymous || (!port->gid_count && !port->all_gids))
 		return;
 	fit_set(fit, "port.gids", "none");
-	for (const struct gid *gid = port->gids; gid < port->gids + port->gid_count; gid++) {
+	for (size_t i = 0; i < port->gid_count; i++) {
+		const struct gid *gid = &port->gids[i];
 		/* Where the text has no types, an address stands once for each version. */
 		bool v2 = gid->type == GID_ROCE_V2 || (gid->type == GID_UNTYPED && gid->index % 2);
 		char key[32];

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: MIT
+"""What a release promises. The files in formats/ were saved by one, and never change."""
+import json
+import re
+import subprocess
+
+import pytest
+from conftest import PROFILES, ROOT, device
+
+FORMATS = ROOT / "tests/formats"
+VERSIONS = sorted(path.name for path in FORMATS.iterdir() if path.is_dir())
+
+
+def leaves(value, path=""):
+    if isinstance(value, (dict, list)):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield from leaves(value[key], f"{path}/{key}")
+    else:
+        yield path, value
+
+
+def test_each_format_version_has_its_files(rdmacaps):
+    newest = rdmacaps.json("show", *device())["format"]
+    assert VERSIONS == [str(version) for version in range(1, newest + 1)]
+
+
+@pytest.mark.parametrize("name", ["snapshot.json", "pasted.json"])
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_snapshot_opens_whole(rdmacaps, version, name):
+    path = FORMATS / version / name
+    saved = {leaf for leaf in leaves(json.loads(path.read_text())) if leaf[0] != "/format"}
+    assert len(saved) > 20 and not saved - set(leaves(rdmacaps.json("show", "--from", path)))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_profiles_open_whole(rdmacaps, version):
+    assert rdmacaps.get("device_name", "--profile",
+                        FORMATS / version / "every-key.profile") == "mlx5_0"
+    rdmacaps("check", "--profile", FORMATS / version / "card.profile", "not striding_rq",
+             "general:max.log_max_qp == 20", "odp:current.rc_odp_caps.read", "pci_atomics",
+             "port.gid_index == 3", "host.kernel == 6.1")
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_requirements_open_whole(rdmacaps, version):
+    folder = FORMATS / version
+    rdmacaps("check", folder / "every-name.req", "--from", folder / "snapshot.json")
+
+
+def interface(tool):
+    """The commands with their options and formats, the keys of their JSON, and built-in names."""
+    saved = FORMATS / "1/snapshot.json"
+    failing = device("connectx5", "port.state=down", "general.pg=0")
+    for command in re.findall(r"^  (\w+)  ", tool("--help").stdout, re.M):
+        usage = tool(command, "--help").stdout.partition("Options:")[2].partition("Examples:")[0]
+        for option in re.findall(r"(?:^ +|, )(--?\w+)", usage, re.M):
+            yield f"{command} {option}"
+        for name in re.findall(r"\w+(?= \(the|,|$)", "".join(re.findall(r"FORMAT +(.*)", usage))):
+            yield f"{command} --format {name}"
+    for kind in ("profiles", "presets"):
+        for name in re.findall(r"^([a-z][\w-]+)  ", tool("list", kind).stdout, re.M):
+            yield f"list {kind} {name}"
+    for command, arguments in {
+        "explain": ["explain", "odp", *failing], "check": ["check", "ucx-odp", *failing],
+        "doctor": ["run", *failing, "--", tool.path, "doctor"], "verify": ["verify", *device()],
+        "diff": ["diff", *PROFILES[:2]],
+        "fleet": ["fleet", saved, FORMATS / "1/pasted.json", FORMATS / "1/card.profile",
+                  "--require", "pci_atomics", "--hosts", "gpu[001-002]"],
+    }.items():
+        for path, _ in leaves(tool.json(*arguments, status=(0, 1, 3))):
+            parts = re.sub(r"/\d+", "[]", path).split("/")[1:]
+            yield from (f"{command} .{'.'.join(parts[:end + 1])}" for end in range(len(parts)))
+
+
+def test_the_command_line_keeps_all_that_it_had(rdmacaps):
+    assert not set((FORMATS / "commands.txt").read_text().splitlines()) - set(interface(rdmacaps))
+
+
+@pytest.mark.plain_build
+def test_the_library_keeps_its_abi(rdmacaps):
+    done = subprocess.run(["abidiff", "--no-added-syms", "--no-architecture",
+                           "--drop-private-types",
+                           "--headers-dir2", ROOT / "include", FORMATS / "librdmacaps.so.1.abi",
+                           rdmacaps.build / "librdmacaps.so.1"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
