@@ -8,8 +8,10 @@ project('rdmacaps', 'c',
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-fvisibility=hidden', '-ffunction-sections',
   '-fdata-sections', '-Wshadow', '-Wvla',
-  # Tables leave their last members 0, and paths and messages may be cut to their buffers.
-  cc.get_supported_arguments('-Wno-missing-field-initializers', '-Wno-format-truncation'),
+  # Tables leave their last members 0, and paths and messages may be cut to their buffers. The
+  # fence that ThreadSanitizer cannot follow only pairs with stores that it does not see either.
+  cc.get_supported_arguments('-Wno-missing-field-initializers', '-Wno-format-truncation',
+    '-Wno-tsan'),
   language: 'c')
 add_project_link_arguments('-Wl,--gc-sections', language: 'c')
 if get_option('fuzz')

@@ -9,6 +9,6 @@ endif
 rig = declare_dependency(link_with: static_library('rig', 'rig.c', 'rig_main.c', dependencies: verbs),
   include_directories: '.',
   dependencies: [verbs, mlx5, dependency('threads')])
-foreach name : ['credit_mode', 'pci_atomics', 'striding_rq']
+foreach name : ['credit_mode', 'own_code', 'pci_atomics', 'striding_rq']
   executable(name, name + '.c', dependencies: rig)
 endforeach

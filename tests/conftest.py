@@ -69,6 +69,11 @@ class Tool:
     def program(self, name):
         return self.build / "tests" / name
 
+    def case(self, program, name, **options):
+        """A case of a program on examples/rig.h, on the device that it asks for."""
+        listed = dict(row.partition(" ")[::2] for row in self("run", program).stdout.splitlines())
+        return self("run", *listed[name].split(), "--", program, name, **options)
+
     def copy(self, path):
         """The file or folder, where this tool's user can read it."""
         if not self.prefix:

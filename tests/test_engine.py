@@ -13,8 +13,7 @@ CASES = [(path.parent.name, path.stem, name) for path in SOURCES
 
 def run_case(tool, user, folder, program, case, **options):
     path = user.copy(tool.build / ("examples" if folder == "examples" else "tests") / program)
-    listed = dict(line.partition(" ")[::2] for line in tool("run", path).stdout.splitlines())
-    return user("run", *listed[case].split(), "--", path, case, **options)
+    return user.case(path, case, **options)
 
 
 @pytest.mark.parametrize("folder, program, case", CASES, ids=[f"{p}.{c}" for _, p, c in CASES])

@@ -19,7 +19,6 @@ enum { DOORBELL_RECORD_SIZE = 8 };
 
 /* Within a UAR page. */
 enum { UAR_SIZE = 4096, UAR_CQ_ARM = 0x20, UAR_BLUEFLAME = 0x800, UAR_BLUEFLAME_STEP = 0x100 };
-#define CQ_ARM_REQUEST BITS(0x00, 32)
 #define CQ_ARM_NUMBER BITS(0x28, 24)
 enum { ARM_CONSUMER = 0xffffff, ARM_SOLICITED = 1 << 24 };
 

@@ -44,7 +44,7 @@ enum { CQE_64 = 0, CQE_128 = 1, CQE_128_PADDED = 2, CQ_OVERFLOWED = 9, MODIFY_CQ
 #define QUEUE_UMEM BITS(0x2c0, 32)
 #define QUEUE_IN_UMEM BITS(0x2e0, 1)
 
-enum { QP_CONTEXT = 24, QPC_SIZE = 232, QP_COMMAND_SIZE = 272 };
+enum { QP_CONTEXT = 24, QPC_SIZE = 232 };
 #define QP_IS_EXTENDED BITS(0x40, 1)
 #define QP_OPTIONS BITS(0x80, 32)
 #define QP_UMEM_OFFSET BITS(0x800, 64)
@@ -118,7 +118,7 @@ enum service {
 enum qp_state { QP_RESET, QP_INIT, QP_RTR, QP_RTS, QP_SEND_ERROR, QP_DRAINED, QP_ERROR };
 enum { RQ_OWN = 0, RQ_SHARED = 1, RQ_NONE = 3 };
 enum { TIME_FREE_RUNNING, TIME_DEFAULT, TIME_REAL };
-enum { PATH_ARMED = 0, PATH_REARM = 1, PATH_MIGRATED = 3 };
+enum { PATH_MIGRATED = 3 };
 enum { NO_USER_INDEX = 0xffffff, RNR_RETRY_FOR_EVER = 7 };
 /* The low bits of either scatter field: so many times 32 bytes fit into a CQE. */
 enum { SCATTER_32 = 1, SCATTER_64 = 2, SCATTER_REQUESTER = 0x11 };
@@ -137,14 +137,13 @@ enum qp_option {
 };
 
 /* A QP's context holds two paths, at these bytes. */
-enum { QPC_PATH = 24, QPC_ALTERNATE_PATH = 68, PATH_SIZE = 44, PATH_GID = 16 };
+enum { QPC_PATH = 24, PATH_SIZE = 44, PATH_GID = 16 };
 #define PATH_PKEY BITS(0x10, 16)
 #define PATH_GRH BITS(0x28, 1)
 #define PATH_SOURCE_BITS BITS(0x29, 7)
 #define PATH_LID BITS(0x30, 16)
 #define PATH_TIMEOUT BITS(0x40, 5)
 #define PATH_GID_INDEX BITS(0x48, 8)
-#define PATH_RATE BITS(0x54, 4)
 #define PATH_HOP_LIMIT BITS(0x58, 8)
 #define PATH_CLASS BITS(0x64, 8)
 #define PATH_FLOW_LABEL BITS(0x6c, 20)

@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-bool field_is_identity(enum fw_field field)
+/* Whether a field numbers the functions of a card, and so differs between those that are alike. */
+static bool field_is_identity(enum fw_field field)
 {
 	return field == FW_general_vhca_id || field == FW_general_native_port_num ||
 	       field == FW_general_sf_base_id || field == FW_general2_sw_vhca_id;

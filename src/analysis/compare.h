@@ -43,6 +43,3 @@ void aspect_compare(struct arena *arena, const struct aspect *aspect, struct pla
 /* The same for every aspect. Returns how many were known on both sides. */
 size_t places_compare(struct arena *arena, struct place a, struct place b, bool with_identity,
 		      struct differences *differences);
-
-/* Whether a field numbers the functions of a card, and so differs between those that are alike. */
-bool field_is_identity(enum fw_field field);

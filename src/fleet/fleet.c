@@ -37,7 +37,7 @@ static int compare_words(const void *a, const void *b)
 	return strcmp(((const struct word *)a)->text, ((const struct word *)b)->text);
 }
 
-const struct word *fleet_word(struct fleet *fleet, const char *text)
+static const struct word *fleet_word(struct fleet *fleet, const char *text)
 {
 	struct word **found = tfind(&(struct word){ text }, &fleet->words, compare_words), *word;
 

@@ -94,8 +94,6 @@ void fleet_free_tree(void *tree);
  * For the folder's other files. Call them with the lock held.
  */
 
-const struct word *fleet_word(struct fleet *fleet, const char *text);
-
 /* The bytes that are equal exactly when two devices, or with no device two hosts, are alike. */
 struct shape_key {
 	char *bytes; /* the caller frees them; NULL without memory */

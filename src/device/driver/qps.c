@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Making and destroying QPs, and attaching them to multicast groups. */
+/* Making and destroying QPs. */
 #include "device/driver/qps.h"
 
 int qp_time_format(const struct handle *one, const struct handle *other, uint64_t offered)
@@ -375,33 +375,6 @@ static int destroy_qp(struct request *request)
 	return code;
 }
 
-static int change_group(struct request *request, enum cmd_opcode opcode)
-{
-	enum { FIRST_MULTICAST_LID = 0xc000, PERMISSIVE_LID = 0xffff };
-	const struct driver *driver = &request->driver;
-	TAKE(ib_uverbs_attach_mcast, wanted, request->in);
-	const struct handle *qp = handle_find(driver, HANDLE_QP, wanted.qp_handle);
-	struct command in;
-
-	if (!qp || qp->qp.type != IBV_QPT_UD || !gid_is_multicast(wanted.gid) ||
-	    (!driver->state->ethernet &&
-	     (wanted.mlid < FIRST_MULTICAST_LID || wanted.mlid == PERMISSIVE_LID)))
-		return -EINVAL;
-	in = command_on(driver, opcode, qp->number);
-	memcpy(in.bytes + MCG_GID, wanted.gid, sizeof(wanted.gid));
-	return command_send(driver, &in, sizeof(in));
-}
-
-static int attach_mcast(struct request *request)
-{
-	return change_group(request, OP_ATTACH_TO_MCG);
-}
-
-static int detach_mcast(struct request *request)
-{
-	return change_group(request, OP_DETACH_FROM_MCG);
-}
-
 #define MAYBE(name) RULE_MAYBE_OBJECT(UVERBS_ATTR_CREATE_QP_##name)
 #define SIZES sizeof(struct ib_uverbs_qp_cap), sizeof(struct ib_uverbs_qp_cap)
 #define EXPANDED(macro, ...) macro(__VA_ARGS__)
@@ -428,7 +401,5 @@ const struct write_command qp_commands[] = {
 	{ IB_USER_VERBS_CMD_OPEN_QP, open_qp, sizeof(struct ib_uverbs_open_qp),
 	  sizeof(struct ib_uverbs_create_qp_resp) },
 	COMMAND(DESTROY_QP, destroy_qp, NEEDS_CONTEXT),
-	SILENT(ATTACH_MCAST, attach_mcast),
-	SILENT(DETACH_MCAST, detach_mcast),
 	{ 0 },
 };

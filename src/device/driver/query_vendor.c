@@ -113,10 +113,11 @@ static bool striding_rq(const struct driver *driver, struct mlx5_query_reply *re
 
 	if (!driver->state->multiport && CAP(driver, general_striding_rq))
 		reply->striding_rq_caps = (struct mlx5_ib_striding_rq_caps){
-			.min_single_stride_log_num_of_bytes = 6,
-			.max_single_stride_log_num_of_bytes = 13,
-			.min_single_wqe_log_num_of_strides = extended ? 3 : 9,
-			.max_single_wqe_log_num_of_strides = 16,
+			.min_single_stride_log_num_of_bytes = MIN_LOG_STRIDE_BYTES,
+			.max_single_stride_log_num_of_bytes = MAX_LOG_STRIDE_BYTES,
+			.min_single_wqe_log_num_of_strides = extended ? EXTENDED_MIN_LOG_STRIDES :
+									MIN_LOG_STRIDES,
+			.max_single_wqe_log_num_of_strides = MAX_LOG_STRIDES,
 			.supported_qpts = RAW_PACKET_ONLY,
 		};
 	return !driver->state->multiport;

@@ -146,7 +146,7 @@ extern const struct ioctl_method context_methods[], query_methods[], uar_methods
 	cq_methods[], srq_methods[], qp_methods[], flow_methods[];
 extern const struct write_command context_commands[], query_commands[], domain_commands[],
 	memory_commands[], cq_commands[], srq_commands[], qp_commands[], qp_state_commands[],
-	wq_commands[], flow_commands[];
+	multicast_commands[], wq_commands[], flow_commands[];
 /* All of them, and then NULL. */
 extern const struct ioctl_method *const method_tables[];
 extern const struct write_command *const command_tables[];

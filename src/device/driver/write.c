@@ -5,17 +5,9 @@
 #include "util/pages.h"
 
 const struct write_command *const command_tables[] = {
-	context_commands,
-	query_commands,
-	domain_commands,
-	memory_commands,
-	cq_commands,
-	srq_commands,
-	qp_commands,
-	qp_state_commands,
-	wq_commands,
-	flow_commands,
-	NULL,
+	context_commands,   query_commands, domain_commands, memory_commands,
+	cq_commands,	    srq_commands,   qp_commands,     qp_state_commands,
+	multicast_commands, wq_commands,    flow_commands,   NULL,
 };
 
 static const struct write_command *find_command(uint32_t id)

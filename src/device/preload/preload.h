@@ -8,19 +8,22 @@
 
 #include "device/driver/driver.h"
 
+/* For what ThreadSanitizer's runtime calls while it starts. */
+#define EARLY __attribute__((no_sanitize("thread")))
+
 /*
  * Defines the interposer of libc's `name`. The C function has another name, so that it need not
  * match the attributes and renamings in libc's headers.
  */
-#define HOOK(type, name, ...)                                \
-	static void *_Atomic next_##name;                    \
-	EXPORT type hook_##name(__VA_ARGS__) __asm__(#name); \
+#define HOOK(type, name, ...)                                      \
+	static void *_Atomic next_##name;                          \
+	EXPORT EARLY type hook_##name(__VA_ARGS__) __asm__(#name); \
 	type hook_##name(__VA_ARGS__)
 
 /* The definition that the program would have got without us. */
 #define NEXT(name) ((typeof(&hook_##name))preload_next(&next_##name, #name))
 
-void *preload_next(void *_Atomic *cache, const char *name);
+EARLY void *preload_next(void *_Atomic *cache, const char *name);
 
 /* The same from a library that the program has loaded, if only for a part of itself. */
 #define NEXT_IN(library, name) ((typeof(&hook_##name))preload_next_in(&next_##name, library, #name))

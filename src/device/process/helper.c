@@ -46,8 +46,10 @@ bool atomic_here(uint64_t address, const struct atomic *atomic, uint64_t *old)
 
 	if (!pages_fault_in(address, atomic->size, true))
 		return false;
+	hide_accesses(true);
 	*old = atomic->size == sizeof(uint32_t) ? SWAP_UNTIL_DONE(uint32_t) :
 						  SWAP_UNTIL_DONE(uint64_t);
+	hide_accesses(false);
 	return true;
 }
 
@@ -65,7 +67,7 @@ static bool do_job(const struct process *self, uint8_t *mailbox)
 	if (self->job_kind == JOB_WRITE)
 		copy_in_order(memory, mailbox, self->job_length);
 	else
-		memcpy(mailbox, memory, self->job_length);
+		copy_in_order(mailbox, memory, self->job_length);
 	return true;
 }
 

@@ -14,6 +14,18 @@ static const struct fabric *fabric;
 
 enum direction { READS, WRITES, MAY_FLY };
 
+/* These are there in a program that is built with ThreadSanitizer. */
+void AnnotateIgnoreWritesBegin(const char *file, int line)
+	__attribute__((weak, visibility("default")));
+void AnnotateIgnoreWritesEnd(const char *file, int line)
+	__attribute__((weak, visibility("default")));
+
+void hide_accesses(bool hidden)
+{
+	if (AnnotateIgnoreWritesBegin)
+		(hidden ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd)(__FILE__, __LINE__);
+}
+
 void copy_in_order(void *to, const void *from, size_t length)
 {
 	/* An aligned word arrives whole, as it does over PCI Express. */
@@ -24,12 +36,14 @@ void copy_in_order(void *to, const void *from, size_t length)
 
 	if (!length)
 		return;
+	hide_accesses(true);
 	memcpy(&last, (const char *)from + most, length - most);
 	memmove(to, from, most);
 	if (by_word)
 		__atomic_store_n((uint64_t *)((char *)to + most), last, __ATOMIC_RELEASE);
 	else
 		__atomic_store_n((uint8_t *)to + most, (uint8_t)last, __ATOMIC_RELEASE);
+	hide_accesses(false);
 }
 
 static bool is_here(struct location place)
@@ -148,7 +162,9 @@ static bool read_ring(struct bus *bus, struct location from, void *data, size_t 
 	(void)bus;
 	if (!is_here(from))
 		return move(from, (struct location){ SPACE_HERE, (uintptr_t)data }, length, READS);
+	hide_accesses(true);
 	memcpy(data, u64_to_pointer(from.address), length);
+	hide_accesses(false);
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return true;
 }

@@ -47,3 +47,9 @@ void unmapping_forget(const struct fabric *of, const struct mkey *mkey);
 /* Without the lock, from the interposers of munmap() and its kin. */
 void unmapping_announce(uint64_t address, uint64_t length);
 void unmapping_after_fork(void);
+
+/*
+ * ThreadSanitizer does not see a card's accesses. It would take ours for races, since the order
+ * that makes them safe is kept inside libmlx5.
+ */
+void hide_accesses(bool hidden);
