@@ -90,9 +90,8 @@ void card_remove(struct card *card)
 		&(const struct type){ __VA_ARGS__ }, sizeof(struct type) \
 	}
 #define PLAIN(name, type, ...) IB_USER_VERBS_CMD_##name, OF(ib_uverbs_##type, __VA_ARGS__)
-#define EX(name, type, ...)                                            \
-	IB_USER_VERBS_EX_CMD_##name | IB_USER_VERBS_CMD_FLAG_EXTENDED, \
-		OF(ib_uverbs_ex_##type, __VA_ARGS__)
+#define EXTENDED_ID(name) (IB_USER_VERBS_EX_CMD_##name | IB_USER_VERBS_CMD_FLAG_EXTENDED)
+#define EX(name, type, ...) EXTENDED_ID(name), OF(ib_uverbs_ex_##type, __VA_ARGS__)
 #define PAGE(number) (MEMORY + 4096 * (number))
 #define CREATE_QP(type, page)                                                                      \
 	{                                                                                          \
@@ -104,7 +103,27 @@ void card_remove(struct card *card)
 	}
 
 /* Handles are numbered in the order of their making. */
-enum { PD = FIRST_NUMBER, MR, CQ, SRQ, XRCD, RC, UD };
+enum { PD = FIRST_NUMBER, MR, CQ, SRQ, XRCD, RC, UD, RAW, WQ, TABLE };
+
+/* The kernel's structs end in arrays of no length, which cannot be initialized from outside. */
+static const struct {
+	uint32_t comp_mask, qp, type;
+	uint16_t size, priority;
+	uint8_t spec_count, reserved[2], port;
+	uint32_t flags;
+	struct ib_uverbs_flow_spec_eth ethernet;
+	struct ib_uverbs_flow_spec_ipv4 ip;
+	struct ib_uverbs_flow_spec_tcp_udp tcp;
+} flow = { .qp = RAW,
+	   .size = sizeof(flow.ethernet) + sizeof(flow.ip) + sizeof(flow.tcp),
+	   .spec_count = 3,
+	   .port = 1,
+	   .ethernet.type = IBV_FLOW_SPEC_ETH,
+	   .ethernet.size = sizeof(flow.ethernet),
+	   .ip.type = IBV_FLOW_SPEC_IPV4,
+	   .ip.size = sizeof(flow.ip),
+	   .tcp.type = IBV_FLOW_SPEC_TCP,
+	   .tcp.size = sizeof(flow.tcp) };
 
 const struct verb card_verbs[] = {
 	{ PLAIN(GET_CONTEXT, get_context, 0),
@@ -136,10 +155,28 @@ const struct verb card_verbs[] = {
 		.attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 			     IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) },
 	{ PLAIN(ATTACH_MCAST, attach_mcast, { 0xff }, UD, 0xc001) },
-	/* These take Ethernet. */
 	CREATE_QP(RAW_PACKET, 5),
 	{ EX(CREATE_WQ, create_wq, .pd_handle = PD, .cq_handle = CQ, .max_wr = 4, .max_sge = 1),
 	  OF(mlx5_ib_create_wq, PAGE(6), PAGE(0) + 384, 4, 4) },
+	{ PLAIN(MODIFY_QP, modify_qp, .qp_handle = RAW, .qp_state = IBV_QPS_INIT, .port_num = 1,
+		.attr_mask = IBV_QP_STATE | IBV_QP_PORT) },
+	{ EX(MODIFY_WQ, modify_wq, IBV_WQ_ATTR_STATE, WQ, IBV_WQS_RDY) },
+	{ EXTENDED_ID(CREATE_RWQ_IND_TBL), { &(const uint32_t[]){ 0, 0, WQ, 0 }, 16 } },
+	{ EX(CREATE_QP, create_qp, .pd_handle = PD, .qp_type = IBV_QPT_RAW_PACKET,
+	     .comp_mask = IB_UVERBS_CREATE_QP_MASK_IND_TABLE, .rwq_ind_tbl_handle = TABLE),
+	  OF(mlx5_ib_create_qp_rss, MLX5_RX_HASH_SRC_IPV4, MLX5_RX_HASH_FUNC_TOEPLITZ, 40) },
+	{ EXTENDED_ID(CREATE_FLOW), { &flow, sizeof(flow) } },
+	{ PLAIN(QUERY_QP, query_qp, .qp_handle = RC) },
+	{ PLAIN(QUERY_QP, query_qp, .qp_handle = RAW) },
+	{ PLAIN(RESIZE_CQ, resize_cq, .cq_handle = CQ, .cqe = 31),
+	  OF(mlx5_ib_resize_cq, PAGE(7), 64) },
+	{ PLAIN(REREG_MR, rereg_mr, .mr_handle = MR, .flags = IBV_REREG_MR_CHANGE_ACCESS) },
+	{ PLAIN(ALLOC_MW, alloc_mw, .pd_handle = PD, .mw_type = IBV_MW_TYPE_2),
+	  OF(mlx5_ib_alloc_mw, 0, 1) },
+	{ PLAIN(CREATE_XSRQ, create_xsrq, .srq_type = IBV_SRQT_XRC, .pd_handle = PD, .max_wr = 7,
+		.xrcd_handle = XRCD, .cq_handle = CQ),
+	  OF(mlx5_ib_create_srq, PAGE(8), PAGE(0) + 512) },
+	{ PLAIN(CREATE_COMP_CHANNEL, create_comp_channel, 0) },
 };
 
 const size_t card_verb_count = ARRAY_SIZE(card_verbs);
@@ -203,14 +240,13 @@ int card_ioctl(const struct card *card, uint16_t object, uint16_t method,
 bool card_open(struct card *card, size_t count)
 {
 	static void *memory;
-	bool ethernet = card->node.device->driver.ethernet;
 
 	memory = memset(memory ?: memory_map(), 0, MEMORY_SIZE);
 	memcpy(counts_before, card->node.device->counts, sizeof(counts_before));
 	card->node.fd = open(fabric_node_path(&card->fabric, 0).text, O_RDWR);
 	if (driver_open(&card->fabric, card->node.device, card->node.fd))
 		abort();
-	for (size_t i = 0; i < MIN(count, card_verb_count - FLAG_IF(!ethernet, 2)); i++)
+	for (size_t i = 0; i < count; i++)
 		if (card_write(card, card_verbs[i], false))
 			return false;
 	return true;

@@ -38,7 +38,8 @@ struct verb {
 	struct message core, vendor;
 };
 
-/* Each works behind those before it. The first CARD_QUERIES only open a context and ask. */
+/* On RoCE, each works behind those before it. The first CARD_QUERIES only open a context and ask.
+ */
 extern const struct verb card_verbs[];
 extern const size_t card_verb_count;
 enum { CARD_QUERIES = 3 };

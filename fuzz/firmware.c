@@ -36,7 +36,36 @@ enum cmd_status __wrap_firmware_execute(const struct firmware *firmware, const v
 	return __real_firmware_execute(firmware, in, in_length, out, out_length);
 }
 
-static size_t draw_command(uint8_t *command, size_t room)
+/* A DEVX program names its memory by the number of a umem, and its doorbell by an offset. */
+static void move_into_umem(uint8_t *command)
+{
+	switch (bits_get(command, CMD_OPCODE)) {
+	case OP_CREATE_CQ:
+		bits_set(command, QUEUE_UMEM, FIRST_NUMBER);
+		bits_set(command + CQ_CONTEXT, CQC_DOORBELL_UMEM, FIRST_NUMBER);
+		bits_set(command + CQ_CONTEXT, CQC_DOORBELL, 0);
+		break;
+	case OP_CREATE_QP:
+		bits_set(command, QP_UMEM, FIRST_NUMBER);
+		bits_set(command + QP_CONTEXT, QPC_DOORBELL_UMEM, FIRST_NUMBER);
+		bits_set(command + QP_CONTEXT, QPC_DOORBELL, 0);
+		break;
+	case OP_CREATE_RQ:
+	case OP_CREATE_SQ:
+	case OP_CREATE_RMP:
+		bits_set(command, WQ_UMEM, FIRST_NUMBER);
+		bits_set(command, WQ_DOORBELL_UMEM, FIRST_NUMBER);
+		bits_set(command, WQ_DOORBELL, 0);
+		break;
+	case OP_CREATE_MKEY:
+		bits_set(command, MKEY_UMEM, FIRST_NUMBER);
+		break;
+	default:
+		break;
+	}
+}
+
+static size_t draw_command(uint8_t *command, size_t room, bool in_guest)
 {
 	static const uint16_t opcodes[] = {
 #define X(name, code) code,
@@ -54,6 +83,8 @@ static size_t draw_command(uint8_t *command, size_t room)
 	}
 	if (!bits_get(command, CMD_OPCODE) || !draw(4))
 		bits_set(command, CMD_OPCODE, opcodes[draw(ARRAY_SIZE(opcodes))]);
+	if (!in_guest)
+		move_into_umem(command);
 	draw_changes(command, length, true);
 	return length;
 }
@@ -145,11 +176,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		for (uint32_t i = 0, count = sample_count - draw(sample_count); i < count; i++)
 			from_guest(samples[i].data, samples[i].length, sizeof(command));
 	} else {
-		card_open(&card, card_verb_count);
+		if (!card_open(&card, card_verb_count))
+			abort();
 		register_memory();
 	}
 	for (int left = 32; left && draw_more(); left--) {
-		size_t length = draw_command(command, sizeof(command));
+		size_t length = draw_command(command, sizeof(command), in_guest);
 
 		(in_guest ? from_guest : by_devx)(command, length,
 						  draw(2) ? sizeof(command) : 4 + 4 * draw(256));

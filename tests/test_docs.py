@@ -92,7 +92,8 @@ def test_the_workflow_builds_and_passes_on_each_of_its_devices(desk, tmp_path):
 def test_an_include_against_the_layers_is_found(tmp_path):
     source = tmp_path / "src/device/engine/new.c"
     source.parent.mkdir(parents=True)
-    source.write_text('#include "abi/bits.h"\n#include "device/driver/driver.h"\n#include "query/sysfs.h"\n')
+    source.write_text('#include "abi/bits.h"\n#include "device/driver/driver.h"\n'
+                      '#include "query/sysfs.h"\n')
     done = subprocess.run(["python3", ROOT / "tools/layers.py", source], capture_output=True,
                           text=True)
     assert done.returncode == 1 and re.findall(r"new.c:(\d)", done.stdout) == ["2", "3"]
