@@ -183,7 +183,7 @@ const size_t card_verb_count = ARRAY_SIZE(card_verbs);
 
 static size_t draw_length(size_t length, bool changed)
 {
-	return changed && draw(8) == 7 ? 4 * draw(64) : length;
+	return changed && draw(8) == 7 ? (size_t)4 * draw(64) : length;
 }
 
 static uint8_t *put(uint8_t *at, struct message message, size_t length, bool changed)

@@ -10,8 +10,8 @@ static const uint8_t *next, *end;
 
 void *memory_map(void)
 {
-	void *memory = mmap((void *)MEMORY, MEMORY_SIZE,
-			    PROT_READ | PROT_WRITE, /* NOLINT(performance-no-int-to-ptr) */
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): inputs name fixed addresses */
+	void *memory = mmap((void *)MEMORY, MEMORY_SIZE, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 
 	if (memory == MAP_FAILED)
