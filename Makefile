@@ -5,7 +5,7 @@ PREFIX = /usr/local
 PYTHON = /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest
 FUZZ_SECONDS = 600
-FUZZ_TARGETS = paste snapshot profile requirement firmware uverbs wqe
+FUZZ_TARGETS = paste snapshot profile requirement firmware uverbs rdma_cm wqe
 
 .PHONY: all demo install uninstall deb test test-sanitized fuzz lint format docs bench clean \
 	needs-test build-sanitized build-threads build-fuzz

@@ -237,6 +237,11 @@ int card_ioctl(const struct card *card, uint16_t object, uint16_t method,
 	return served(driver_ioctl(&card->node, header));
 }
 
+int card_write_cm(const struct card *card, int fd, const void *request, size_t length)
+{
+	return served(driver_write_cm(&card->fabric, fd, request, length));
+}
+
 bool card_open(struct card *card, size_t count)
 {
 	static void *memory;

@@ -53,3 +53,5 @@ void *card_buffer(size_t length);
 /* `attrs` are copied. */
 int card_ioctl(const struct card *card, uint16_t object, uint16_t method,
 	       const struct ib_uverbs_attr *attrs, size_t count);
+
+int card_write_cm(const struct card *card, int fd, const void *request, size_t length);

@@ -11,12 +11,14 @@ targets = {
   'requirement': ['text.c'],
   'profile': ['text.c', 'card.c', 'draw.c'],
   'uverbs': ['card.c', 'draw.c'],
+  'rdma_cm': ['card.c', 'draw.c'],
   'firmware': ['card.c', 'draw.c'],
   'wqe': ['draw.c'],
 }
 foreach name, shared : targets
   wraps = 'card.c' in shared ? ['-Wl,--wrap=pages_fault_in'] : []
   wraps += name == 'firmware' ? ['-Wl,--wrap=firmware_execute'] : []
+  wraps += name == 'rdma_cm' ? ['-Wl,--wrap=address_is_this_machines'] : []
   build_target(name, name + '.c', shared,
     target_type: get_option('fuzz') ? 'executable' : 'static_library',
     c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),

@@ -8,7 +8,7 @@ from conftest import ROOT, Tool, shell
 pytestmark = pytest.mark.builds
 
 RUNS = {"paste": 2000, "snapshot": 3000, "profile": 2000, "requirement": 5000, "firmware": 10000,
-        "uverbs": 10000, "wqe": 8000}
+        "uverbs": 10000, "rdma_cm": 5000, "wqe": 8000}
 
 
 @pytest.fixture(scope="module")
