@@ -130,9 +130,10 @@ def unmet(tool, *arguments):
             for shortfall in answer["ports"][0]["shortfalls"] if not shortfall["optional"]}
 
 
-def doctor(tool, *options):
+def doctor(tool, *options, env=None):
     """On a software device, and without the finding on this machine's own memlock limit."""
-    answer = _answer(tool, {True: 0, False: 1}, "ok", "run", *options, "--", tool.path, "doctor")
+    answer = _answer(tool, {True: 0, False: 1}, "ok", "run", *options, "--", tool.path, "doctor",
+                     env=env)
     return {"findings": [f for f in answer["findings"] if f["id"] != "low_memlock"]}
 
 

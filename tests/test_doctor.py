@@ -154,6 +154,12 @@ def test_faults_of_the_software_device(rdmacaps, options, fault):
     assert list(problems(doctor(rdmacaps, *options))) == ([fault] if fault else [])
 
 
+def test_a_libibverbs_that_cannot_be_loaded(rdmacaps, tmp_path):
+    (tmp_path / "libibverbs.so.1").touch()
+    found = problems(doctor(rdmacaps, env={"LD_LIBRARY_PATH": str(tmp_path)}))
+    assert list(found) == ["no_libibverbs"] and "file too short" in found["no_libibverbs"]
+
+
 def test_the_text_gives_layer_and_remedy(rdmacaps):
     text = rdmacaps("run", "--set=port.state=init", "--", rdmacaps.path, "doctor", status=1).stdout
     assert "[environment] Remedy: start one (opensm)" in text and "software device" in text

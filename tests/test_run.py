@@ -74,6 +74,18 @@ def test_a_program_built_with_asan(rdmacaps, tmp_path):
     assert rdmacaps("run", "--", program).stdout == "mlx5_0\n"
 
 
+def test_the_text_of_dlerror_outlasts_an_interposed_call(rdmacaps, tmp_path):
+    program = compile_c(tmp_path, """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+            dlopen("libabsent.so", RTLD_NOW);
+            fopen("/dev/null", "w");
+            puts(dlerror() ?: "no error");
+        }""")
+    assert rdmacaps("run", "--", program).stdout.startswith("libabsent.so: cannot open")
+
+
 def test_a_static_program_is_told_about(rdmacaps, tmp_path):
     program = compile_c(tmp_path, "int main(void) { return 5; }", "-static")
     assert "statically linked" in rdmacaps("run", "--", program, status=5).stderr

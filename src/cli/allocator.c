@@ -11,14 +11,23 @@
 #include "cli/cli.h"
 
 /* The allocator proper, which may be a preloaded one. */
-#define NEXT(name)                                      \
-	({                                              \
-		static void *_Atomic next;              \
-                                                        \
-		if (!next)                              \
-			next = dlsym(RTLD_NEXT, #name); \
-		(typeof(&(name)))next;                  \
-	})
+static typeof(malloc) *next_malloc;
+static typeof(calloc) *next_calloc;
+static typeof(realloc) *next_realloc;
+
+/* All at once and at the start: dlerror() allocates, and a dlsym() within it would free its text.
+ */
+__attribute__((constructor)) static void look_up(void)
+{
+	if (next_realloc)
+		return;
+	next_malloc = (typeof(malloc) *)dlsym(RTLD_NEXT, "malloc");
+	next_calloc = (typeof(calloc) *)dlsym(RTLD_NEXT, "calloc");
+	next_realloc = (typeof(realloc) *)dlsym(RTLD_NEXT, "realloc");
+}
+
+/* Libraries' constructors run before ours. */
+#define NEXT(name) (look_up(), next_##name)
 
 static void *checked(void *memory, bool wanted)
 {

@@ -65,11 +65,3 @@ HOOK(void *, mremap, void *address, size_t length, size_t new_length, int flags,
 		unmapping_announce((uintptr_t)address, length);
 	return result;
 }
-
-__attribute__((constructor)) static void look_up_early(void)
-{
-	NEXT(mmap);
-	NEXT(munmap);
-	NEXT(madvise);
-	NEXT(mremap);
-}

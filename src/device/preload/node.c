@@ -110,10 +110,3 @@ HOOK(int, close, int fd)
 	errno = saved;
 	return result;
 }
-
-/* Signal handlers call these, and dlsym() is not for them. */
-__attribute__((constructor)) static void look_up_early(void)
-{
-	NEXT(write);
-	NEXT(close);
-}

@@ -14,25 +14,32 @@ static char folder[FABRIC_PATH_SIZE];
 static struct fabric fabric;
 static _Atomic uint8_t marks[1 << 20]; /* Linux's default ceiling on descriptors */
 
-void *preload_next(void *_Atomic *cache, const char *name)
+void *preload_look_up(const char *name)
 {
 	/* The __xstat family is left only under the versions in which it first appeared. */
 	static const char *const versions[] = { "GLIBC_2.2.5", "GLIBC_2.4", "GLIBC_2.17" };
+	int saved = errno;
+	void *function = dlsym(RTLD_NEXT, name);
+
+	for (size_t i = 0; !function && i < ARRAY_SIZE(versions); i++)
+		function = dlvsym(RTLD_NEXT, name, versions[i]);
+	errno = saved;
+	return function;
+}
+
+void *preload_next(void *_Atomic *cache, const char *name)
+{
 	void *function = atomic_load_explicit(cache, memory_order_relaxed);
-	int saved;
 
 	if (function)
 		return function;
-	saved = errno;
-	function = dlsym(RTLD_NEXT, name);
-	for (size_t i = 0; !function && i < ARRAY_SIZE(versions); i++)
-		function = dlvsym(RTLD_NEXT, name, versions[i]);
+	/* Other objects' constructors can run before ours. */
+	function = preload_look_up(name);
 	if (!function) {
-		log_line("libc has no %s", name);
+		log_line("no library has %s", name);
 		abort();
 	}
 	atomic_store_explicit(cache, function, memory_order_relaxed);
-	errno = saved;
 	return function;
 }
 

@@ -12,13 +12,27 @@
 #define EARLY __attribute__((no_sanitize("thread")))
 
 /*
- * Defines the interposer of libc's `name`. The C function has another name, so that it need not
- * match the attributes and renamings in libc's headers.
+ * Defines the interposer of `name`. The C function has another name, so that it need not match the
+ * attributes and renamings in its header.
  */
-#define HOOK(type, name, ...)                                      \
+#define LATE_HOOK(type, name, ...)                                 \
 	static void *_Atomic next_##name;                          \
 	EXPORT EARLY type hook_##name(__VA_ARGS__) __asm__(#name); \
 	type hook_##name(__VA_ARGS__)
+
+/*
+ * One of libc's, which is looked up when we are loaded. Later, dlsym() could find itself in a
+ * signal handler, or free the text that dlerror() has given the program.
+ */
+#define HOOK(type, name, ...)                                         \
+	static void *_Atomic next_##name;                             \
+	__attribute__((constructor)) static void look_up_##name(void) \
+	{                                                             \
+		next_##name = preload_look_up(#name);                 \
+	}                                                             \
+	LATE_HOOK(type, name, __VA_ARGS__)
+
+EARLY void *preload_look_up(const char *name);
 
 /* The definition that the program would have got without us. */
 #define NEXT(name) ((typeof(&hook_##name))preload_next(&next_##name, #name))

@@ -151,12 +151,3 @@ HOOK(int, pthread_sigmask, int how, const sigset_t *set, sigset_t *old)
 
 	return NEXT(pthread_sigmask)(how, without_faults(how, set, &room), old);
 }
-
-/* Signal handlers call these, and dlsym() is not for them. */
-__attribute__((constructor)) static void look_up_early(void)
-{
-	NEXT(sigaction);
-	NEXT(signal);
-	NEXT(sigprocmask);
-	NEXT(pthread_sigmask);
-}

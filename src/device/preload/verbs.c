@@ -164,18 +164,18 @@ static struct ibv_context *hook_clock(struct ibv_context *context)
 	return context;
 }
 
-HOOK(struct ibv_context *, ibv_open_device, struct ibv_device *device)
+LATE_HOOK(struct ibv_context *, ibv_open_device, struct ibv_device *device)
 {
 	return hook_clock(NEXT_IN("libibverbs.so.1", ibv_open_device)(device));
 }
 
-HOOK(struct ibv_context *, mlx5dv_open_device, struct ibv_device *device, void *attributes)
+LATE_HOOK(struct ibv_context *, mlx5dv_open_device, struct ibv_device *device, void *attributes)
 {
 	return hook_clock(NEXT_IN("libmlx5.so.1", mlx5dv_open_device)(device, attributes));
 }
 
 /* Direct verbs ring for themselves, so they get doorbells that trap. */
-HOOK(int, mlx5dv_init_obj, struct mlx5dv_obj *objects, uint64_t types)
+LATE_HOOK(int, mlx5dv_init_obj, struct mlx5dv_obj *objects, uint64_t types)
 {
 	int code = NEXT_IN("libmlx5.so.1", mlx5dv_init_obj)(objects, types);
 
@@ -186,7 +186,8 @@ HOOK(int, mlx5dv_init_obj, struct mlx5dv_obj *objects, uint64_t types)
 	return code;
 }
 
-HOOK(struct mlx5dv_devx_uar *, mlx5dv_devx_alloc_uar, struct ibv_context *context, uint32_t flags)
+LATE_HOOK(struct mlx5dv_devx_uar *, mlx5dv_devx_alloc_uar, struct ibv_context *context,
+	  uint32_t flags)
 {
 	struct mlx5dv_devx_uar *uar =
 		NEXT_IN("libmlx5.so.1", mlx5dv_devx_alloc_uar)(context, flags);
