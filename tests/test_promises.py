@@ -8,6 +8,7 @@ import pytest
 from conftest import PROFILES, ROOT, device
 
 FORMATS = ROOT / "tests/formats"
+ABI = FORMATS / "librdmacaps.so.1.abi"
 VERSIONS = sorted(path.name for path in FORMATS.iterdir() if path.is_dir())
 
 
@@ -76,10 +77,20 @@ def test_the_command_line_keeps_all_that_it_had(rdmacaps):
     assert not set((FORMATS / "commands.txt").read_text().splitlines()) - set(interface(rdmacaps))
 
 
+def abi_changes(tool, baseline):
+    # Not --headers-dir: the baseline has no locations, so all its structs would count as private.
+    done = subprocess.run(["abidiff", "--no-added-syms", "--no-architecture", baseline,
+                           tool.build / "librdmacaps.so.1"], capture_output=True, text=True)
+    return done.stdout + done.stderr if done.returncode else None
+
+
 @pytest.mark.plain_build
 def test_the_library_keeps_its_abi(rdmacaps):
-    done = subprocess.run(["abidiff", "--no-added-syms", "--no-architecture",
-                           "--drop-private-types",
-                           "--headers-dir2", ROOT / "include", FORMATS / "librdmacaps.so.1.abi",
-                           rdmacaps.build / "librdmacaps.so.1"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert abi_changes(rdmacaps, ABI) is None
+
+
+@pytest.mark.plain_build
+def test_a_moved_member_would_be_noticed(rdmacaps, tmp_path):
+    head, name, rest = ABI.read_text().partition("name='rdmacaps_capture_options'")
+    (tmp_path / "abi").write_text(head + name + rest.replace("bits='128'", "bits='160'", 1))
+    assert "flags' offset changed from 160 to 128" in abi_changes(rdmacaps, tmp_path / "abi")
