@@ -54,7 +54,7 @@ CASE(latency, ROOMY)
 		_Atomic uint32_t qp, rkey, connected;
 		uint8_t *_Atomic far;
 	} *ends = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	int self = !fork(), peer = !self;
+	int self = !rig_fork(), peer = !self;
 
 	pin_to(self);
 	gather_crowd();

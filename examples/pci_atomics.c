@@ -46,7 +46,7 @@ static uint64_t race(enum ibv_wr_opcode opcode)
 {
 	struct board *board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE,
 				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	pid_t peer = fork();
+	pid_t peer = rig_fork();
 	uint64_t own = 0;
 	int status;
 

@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 struct rig rig;
 
@@ -36,6 +37,14 @@ double rig_seconds(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+pid_t rig_fork(void)
+{
+	pid_t child = fork();
+
+	CHECK(child >= 0);
+	return child;
 }
 
 void rig_open(void)

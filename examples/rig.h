@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/types.h>
 
 /* `device` has the options of `rdmacaps run` for a device on which the case must pass. */
 #define CASE(name, device)                                        \
@@ -68,6 +69,8 @@ struct ibv_context *rig_context(void);
 void rig_open(void);
 void *rig_map(size_t size);
 double rig_seconds(void);
+/* Never returns -1, which kill() would take for every process. */
+pid_t rig_fork(void);
 
 struct ibv_qp_init_attr_ex rig_qp_attributes(enum ibv_qp_type type);
 struct ibv_qp *rig_qp(enum ibv_qp_type type);

@@ -46,7 +46,7 @@ static void listen_with(bool shift)
 
 static void send_from_another_process(const uint32_t *lengths)
 {
-	pid_t child = fork();
+	pid_t child = rig_fork();
 	int status;
 
 	for (; !child && *lengths; lengths++)

@@ -143,7 +143,7 @@ CASE(a_killed_peer_disconnects, "")
 	pid_t peer;
 
 	listen_on("0.0.0.0");
-	peer = fork();
+	peer = rig_fork();
 	if (!peer) {
 		execl("/proc/self/exe", "peer", "connect_and_wait", NULL);
 		_exit(1);

@@ -110,7 +110,7 @@ CASE(the_programs_fault_handler_gets_its_own_faults, "")
 
 CASE(a_real_fault_still_kills, "")
 {
-	pid_t child = fork();
+	pid_t child = rig_fork();
 	int status;
 
 	if (!child) {
@@ -157,7 +157,7 @@ CASE(fork_and_exec_leave_the_parent_working, "")
 	pid_t child;
 
 	rig_pair();
-	child = fork();
+	child = rig_fork();
 	if (!child) {
 		rig = (struct rig){ 0 };
 		rig_pair();
@@ -229,7 +229,7 @@ static pid_t start_peer(uint32_t *rkey)
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &wanted, NULL);
-	peer = fork();
+	peer = rig_fork();
 	rig.a = MADE(rig_qp(IBV_QPT_RC));
 	card = (typeof(card)){ rig.a->qp_num, rig.mr->rkey, rig.far };
 	CHECK(write(peer ? down[1] : up[1], &card, sizeof(card)) > 0 &&

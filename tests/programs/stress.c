@@ -216,7 +216,7 @@ static void *run_client(void *argument)
 static pid_t start(size_t process)
 {
 	static struct client clients[THREADS];
-	pid_t child = fork();
+	pid_t child = rig_fork();
 	pthread_t thread;
 
 	if (child)
