@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What other objects cost one QP, and what a device costs while nothing happens. CROWD is the
- * number of other QPs, and of other MRs, in each process.
+ * What other objects cost one QP, what a device costs while nothing happens, and what the bare
+ * copies cost. CROWD is the number of other QPs, and of other MRs, in each process.
  */
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -46,10 +48,38 @@ static int by_value(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
-/* Prints the median of half a round trip of RDMA writes between two processes, in microseconds. */
-CASE(latency, ROOMY)
+/* Prints the median of half a round trip, in microseconds. `send` puts rig.near's word there. */
+static void bounce(bool is_child, void (*send)(void))
 {
 	static double times[ROUNDS];
+
+	for (uint64_t round = 1; round <= ROUNDS; round++) {
+		double start = rig_seconds();
+
+		while (is_child && *(volatile uint64_t *)rig.far < round)
+			;
+		*(uint64_t *)rig.near = round;
+		send();
+		while (!is_child && *(volatile uint64_t *)rig.far < round)
+			;
+		times[round - 1] = rig_seconds() - start;
+	}
+	if (is_child)
+		_exit(0);
+	wait(NULL);
+	qsort(times, ROUNDS, sizeof(*times), by_value);
+	printf("%.3f\n", times[ROUNDS / 2] / 2 * 1e6);
+}
+
+static struct ibv_send_wr to_peer;
+
+static void send_by_rdma(void)
+{
+	EQUAL(rig_do(to_peer, rig_buffer(rig.near, 8)), IBV_WC_SUCCESS);
+}
+
+CASE(latency, ROOMY)
+{
 	struct {
 		_Atomic uint32_t qp, rkey, connected;
 		uint8_t *_Atomic far;
@@ -67,24 +97,33 @@ CASE(latency, ROOMY)
 	rig_connect(rig.a, ends[peer].qp);
 	for (ends[self].connected = true; !ends[peer].connected;)
 		usleep(1000);
-	for (uint64_t round = 1; round <= ROUNDS; round++) {
-		double start = rig_seconds();
+	to_peer = rig_request(IBV_WR_RDMA_WRITE, ends[peer].far, ends[peer].rkey);
+	bounce(self, send_by_rdma);
+}
 
-		while (self && *(volatile uint64_t *)rig.far < round)
-			;
-		*(uint64_t *)rig.near = round;
-		EQUAL(rig_do(rig_request(IBV_WR_RDMA_WRITE, ends[peer].far, ends[peer].rkey),
-			     rig_buffer(rig.near, 8)),
-		      IBV_WC_SUCCESS);
-		while (*(volatile uint64_t *)rig.far < round)
-			;
-		times[round - 1] = rig_seconds() - start;
-	}
-	if (self)
-		_exit(0);
-	wait(NULL);
-	qsort(times, ROUNDS, sizeof(*times), by_value);
-	printf("%.3f\n", times[ROUNDS / 2] / 2 * 1e6);
+static pid_t other;
+
+static void send_by_system_call(void)
+{
+	EQUAL(process_vm_writev(other, &(struct iovec){ rig.near, 8 }, 1,
+				&(struct iovec){ rig.far, 8 }, 1, 0),
+	      8);
+}
+
+/* The floor for latency: the one system call that a write takes, and no device. */
+CASE(bare_write, "")
+{
+	pid_t parent = getpid(), child;
+
+	rig.near = rig_map(PAGE);
+	rig.far = rig_map(PAGE);
+	child = rig_fork();
+	other = child ?: parent;
+	/* Yama lets a child write to its parent only when asked. */
+	if (child)
+		prctl(PR_SET_PTRACER, child);
+	pin_to(!child);
+	bounce(!child, send_by_system_call);
 }
 
 /* Prints the share of a core that the process takes while it sleeps, in per cent. */

@@ -43,8 +43,11 @@ def latency(_: Path) -> bool:
                  write=lambda: measure("ib_write_lat -F -n 50000", 4),
                  send=lambda: measure("ib_send_lat -F -n 50000", 4),
                  rc=lambda: measure(f"{ucx} -x rc_mlx5 -d mlx5_0:1", 1),
-                 shm=lambda: measure(f"{ucx} -x posix -d memory", 1, on_device=False))
+                 shm=lambda: measure(f"{ucx} -x posix -d memory", 1, on_device=False),
+                 bare=lambda: own("bare_write"))
     print(f"UCX's latency: {us['tcp']:.2f} us over TCP, {us['shm']:.2f} us over shared memory")
+    print(f"A bare process_vm_writev: {us['bare'] / us['tcp']:.2f} of UCX TCP's "
+          f"({us['bare']:.2f} us)")
     return all([report(what, f"{us[name] / us['tcp']:.2f} of UCX TCP's ({us[name]:.2f} us)",
                        f"at most {limit}", us[name] <= limit * us["tcp"])
                 for what, name, limit in (("ib_write_lat", "write", 0.25),
