@@ -14,8 +14,8 @@ endif
 foreach name : ['query_probe', 'replies', 'take_uars']
   executable(name, 'programs' / name + '.c', dependencies: [verbs, mlx5])
 endforeach
-foreach name : ['bfregs', 'connections', 'ethernet', 'failures', 'operations', 'paging',
-  'processes', 'stress']
+foreach name : ['bfregs', 'connections', 'ethernet', 'failures', 'loans', 'operations',
+  'paging', 'processes', 'stress']
   executable(name, 'programs' / name + '.c', dependencies: [rig, rdmacm])
 endforeach
 shared_module('scarce', 'programs/scarce.c')

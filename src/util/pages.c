@@ -47,3 +47,31 @@ void pages_unmap(void *start, size_t length)
 {
 	syscall(SYS_munmap, start, length);
 }
+
+/* Linux takes this advice for private anonymous memory only. */
+enum pages_kind pages_kind(void *start, size_t length)
+{
+	if (syscall(SYS_madvise, start, length, MADV_WIPEONFORK))
+		return errno == EINVAL ? PAGES_SHARED : PAGES_UNMAPPED;
+	syscall(SYS_madvise, start, length, MADV_KEEPONFORK);
+	return PAGES_PRIVATE;
+}
+
+/* In two steps, since a refusal of the first would come after `start` was unmapped. */
+bool pages_alias(void *start, void *shared, size_t length)
+{
+	long view = syscall(SYS_mremap, shared, 0L, length, MREMAP_MAYMOVE);
+
+	if (view == -1)
+		return false;
+	if (syscall(SYS_mremap, view, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, start) != -1)
+		return true;
+	syscall(SYS_munmap, view, length);
+	return false;
+}
+
+bool pages_renew(void *start, size_t length)
+{
+	return syscall(SYS_mmap, start, length, PROT_READ | PROT_WRITE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0L) != -1;
+}

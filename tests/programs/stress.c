@@ -224,6 +224,9 @@ static pid_t start(size_t process)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	rig_open();
 	rig.path.timeout = 12;
+	/* Peers reach the ring of a resized CQ by a system call, and the others by a store. */
+	if (process % 2)
+		EQUAL(ibv_resize_cq(rig.cq, 511), 0);
 	for (size_t i = 0; i < THREADS; i++) {
 		clients[i].number = process * THREADS + i;
 		clients[i].random = seed + 1000UL * board->life[process] + clients[i].number;

@@ -32,8 +32,11 @@ struct open_node {
 	const struct fabric *fabric;
 	struct fabric_device *device;
 	int fd;
-	/* If set, it hears of each new CQ and QP, by the program's own name for it. */
-	void (*made_queue)(int fd, bool is_qp, uint64_t user_handle);
+	/*
+	 * If set, it hears of each new CQ and QP, by the program's own name for it. It says whether
+	 * the library made the queue.
+	 */
+	bool (*made_queue)(int fd, bool is_qp, uint64_t user_handle);
 };
 
 int driver_ioctl(const struct open_node *node, void *argument);

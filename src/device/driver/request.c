@@ -2,6 +2,7 @@
 /* The program's buffers, and the open file that a request came through. */
 #include "abi/verbs.h"
 #include "device/driver/handles.h"
+#include "device/process/process.h"
 #include "util/log.h"
 
 void buffer_put(struct buffer buffer, const void *data, size_t size)
@@ -98,19 +99,25 @@ int request_prepare(struct request *request, enum needs needs)
 	return needs == NEEDS_PROCESS ? driver_join(&request->driver) : 0;
 }
 
-static void finish(const struct open_node *node, const struct request *request, int code)
+/* Returns the number of a CQ that the library has made, or 0. */
+static uint32_t announce(const struct open_node *node, const struct handle *made)
 {
-	struct handle *made = request->made;
-
-	if (made && code)
-		handle_destroy(&request->driver, made);
-	else if (made && node->made_queue && (made->type == HANDLE_CQ || made->type == HANDLE_QP) &&
-		 made->part_count)
+	bool by_library =
+		made && node->made_queue && made->part_count &&
+		(made->type == HANDLE_CQ || made->type == HANDLE_QP) &&
 		node->made_queue(node->fd,
 				 made->type == HANDLE_QP && made->qp.type != IBV_QPT_XRC_RECV,
 				 made->user_handle);
+
+	return by_library && made->type == HANDLE_CQ ? made->number : 0;
+}
+
+static void undo(const struct request *request, int code)
+{
+	if (request->made)
+		handle_destroy(&request->driver, request->made);
 	/* With these the library only feels its way: missing methods, and empty GID slots. */
-	if (!code || code == -EPROTONOSUPPORT || code == -ENOSPC || code == -ENODATA ||
+	if (code == -EPROTONOSUPPORT || code == -ENOSPC || code == -ENODATA ||
 	    !log_wants("commands"))
 		return;
 	if (request->command)
@@ -125,6 +132,7 @@ static void finish(const struct open_node *node, const struct request *request, 
 int request_serve(const struct open_node *node,
 		  int (*run)(struct request *request, const void *data), const void *data)
 {
+	uint32_t new_cq = 0;
 	int code;
 
 	driver_lock(node->fabric);
@@ -134,9 +142,15 @@ int request_serve(const struct open_node *node,
 					   .fd = node->fd };
 
 		code = run(&request, data);
-		finish(node, &request, code);
+		if (code)
+			undo(&request, code);
+		else
+			new_cq = announce(node, request.made);
 	}
 	fabric_unlock(node->fabric);
+	if (new_cq)
+		loan_make(node->fabric, new_cq);
+	loans_settle(node->fabric);
 	return code;
 }
 

@@ -6,13 +6,17 @@
 #include "device/engine/internal.h"
 #include "util/log.h"
 
+static uint64_t ring_offset(const struct ring *ring, uint32_t index)
+{
+	return (index & (BIT(ring->log_size) - 1)) << ring->log_stride;
+}
+
 struct location ring_place(const struct engine *engine, const struct object *object,
 			   const struct ring *ring, uint32_t index)
 {
-	uint64_t offset = (index & (BIT(ring->log_size) - 1)) << ring->log_stride;
+	uint64_t offset = ring->base + ring_offset(ring, index);
 	const uint8_t *page;
 
-	offset += ring->base;
 	if (!object->list)
 		return (struct location){ object->space, offset };
 	page = list_at(engine->fabric, object, (offset >> ring->log_page_size) * sizeof(uint64_t));
@@ -139,15 +143,22 @@ static bool has_room(const struct engine *engine, struct cq *cq)
 	return false;
 }
 
+static struct location entry_place(const struct engine *engine, const struct cq *cq, uint32_t index)
+{
+	if (!cq->lent_at || cq->object.space == SPACE_GONE)
+		return ring_place(engine, &cq->object, &cq->ring, index);
+	return (struct location){ SPACE_HERE, (uintptr_t)engine->fabric->shared + cq->lent_at +
+						      ring_offset(&cq->ring, index) };
+}
+
 static void write_entry(const struct engine *engine, const struct cq *cq,
 			const struct pending *pending, bool may_fly)
 {
 	const uint8_t *entry = pending->entry + QUEUE_ENTRY_SIZE;
 	size_t size = QUEUE_ENTRY_SIZE << (bits_get(entry, CQE_SCATTER) == SCATTER_64);
 	const uint8_t *first = entry + QUEUE_ENTRY_SIZE - size;
-	struct location place =
-		ring_place(engine, &cq->object, &cq->ring,
-			   bits_get(cq->context, CQC_COLLAPSED) ? 0 : pending->counter);
+	struct location place = entry_place(
+		engine, cq, bits_get(cq->context, CQC_COLLAPSED) ? 0 : pending->counter);
 
 	place.address += BIT(cq->ring.log_stride) - size;
 	if (may_fly)
@@ -200,7 +211,7 @@ static void produce(const struct engine *engine, const struct cq *cq, struct com
 		    const union cursor *cursor, union cursor next)
 {
 	struct process *process = engine->process;
-	bool flies = process && completion->cause && !process->flying.valid &&
+	bool flies = process && completion->cause && !process->flying.valid && !cq->lent_at &&
 		     cq->object.space != process->object.number;
 	struct pending own, *pending = flies   ? &process->flying :
 				       process ? &process->pending :

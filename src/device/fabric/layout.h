@@ -8,9 +8,10 @@
 #include "device/fabric/kernel.h"
 
 /* Raise it with every change to the structs here, in card.h, kernel.h or spec.h. */
-enum { FABRIC_LAYOUT = 2 };
+enum { FABRIC_LAYOUT = 3 };
 
 enum { FABRIC_MAX_DEVICES = 256, FABRIC_PATH_SIZE = 256, MAILBOX_SIZE = 128 * 1024 };
+enum { FABRIC_MAX_LOANS = 256, FABRIC_RING_SPACE = 16 << 20 };
 
 /* Name, struct, and room in the whole fabric. A profile's limits for one device can be lower. */
 #define OBJECT_KINDS(X)                      \
@@ -84,6 +85,12 @@ struct host {
 	char folder[FABRIC_PATH_SIZE];
 };
 
+/* A part of the segment's `rings` that a process has mapped as the ring of a CQ. */
+struct loan {
+	uint32_t space, length;
+	uint64_t offset;
+};
+
 struct fabric_segment {
 	char magic[8];
 	uint32_t layout;
@@ -99,10 +106,12 @@ struct fabric_segment {
 	struct pool pools[OBJECT_KIND_COUNT];
 	struct host hosts[FABRIC_MAX_DEVICES];
 	uint64_t waiting[howmany(OBJECT_END_QP, 64)]; /* a bit for each QP with a retry to come */
+	struct loan loans[FABRIC_MAX_LOANS];
 	/* What follows takes space in the file only as it is used. */
 	struct fabric_device devices[FABRIC_MAX_DEVICES];
 #define X(name, type, room) _Alignas(64) struct type name[OBJECT_END_##name];
 	OBJECT_KINDS(X)
 #undef X
 	_Alignas(4096) uint8_t mailboxes[OBJECT_END_PROCESS][MAILBOX_SIZE];
+	uint8_t rings[FABRIC_RING_SPACE];
 };

@@ -84,7 +84,7 @@ bool preload_is_cm_node(uint64_t file_device, uint64_t inode);
 bool preload_netlink_send(int fd, const void *datagram, size_t length);
 
 /* verbs.c: for open_node's made_queue. */
-void preload_hook_queue(int fd, bool is_qp, uint64_t user_handle);
+bool preload_hook_queue(int fd, bool is_qp, uint64_t user_handle);
 
 /* traps.c: an address that stands for this one in a UAR, or the same where nothing can trap. */
 void *trap_alias(void *real);

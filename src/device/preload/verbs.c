@@ -134,7 +134,7 @@ static bool is_struct(uint64_t address, size_t size)
 	return address && address % sizeof(void *) == 0 && pages_fault_in(address, size, true);
 }
 
-void preload_hook_queue(int fd, bool is_qp, uint64_t user_handle)
+bool preload_hook_queue(int fd, bool is_qp, uint64_t user_handle)
 {
 	/* A CQ and a QP both start with their context. */
 	struct ibv_context *context = is_struct(user_handle, sizeof(void *)) ?
@@ -143,7 +143,7 @@ void preload_hook_queue(int fd, bool is_qp, uint64_t user_handle)
 
 	if (!is_struct((uintptr_t)context, sizeof(*context)) || context->cmd_fd != fd ||
 	    !verbs_get_ctx(context))
-		return;
+		return false;
 	WRAP(&context->ops, post_send);
 	WRAP(&context->ops, post_recv);
 	WRAP(&context->ops, poll_cq);
@@ -151,6 +151,7 @@ void preload_hook_queue(int fd, bool is_qp, uint64_t user_handle)
 	WRAP(verbs_get_ctx(context), query_rt_values);
 	if (is_qp)
 		WRAP((struct ibv_qp_ex *)u64_to_pointer(user_handle), wr_start);
+	return true;
 }
 
 /* A program may read the clock without ever making a queue. */

@@ -2,8 +2,9 @@
 /*
  * A process as the card's host: its place in the fabric, and the way to its memory.
  *
- * The program's memory is left as it is. Peers reach it by process_vm_readv() and
- * process_vm_writev() or, where Linux denies those, through a helper thread and a mailbox.
+ * The program's memory is left as it is, but for the rings of CQs. Peers reach it by
+ * process_vm_readv() and process_vm_writev() or, where Linux denies those, through a helper thread
+ * and a mailbox.
  */
 #pragma once
 
@@ -46,7 +47,18 @@ void unmapping_watch(struct mkey *mkey);
 void unmapping_forget(const struct fabric *of, const struct mkey *mkey);
 /* Without the lock, from the interposers of munmap() and its kin. */
 void unmapping_announce(uint64_t address, uint64_t length);
+/* Whether a key pins any of this range. */
+bool unmapping_has_key(const struct fabric *of, uint64_t address, uint64_t length);
+/* While a range is paused, its pages can be replaced without a report. */
+void unmapping_pause(uint64_t address, uint64_t length, bool paused);
 void unmapping_after_fork(void);
+
+/* loans.c. Without the lock: for a CQ that libmlx5 has just made, and after any may have gone. */
+void loan_make(const struct fabric *fabric, uint32_t number);
+void loans_settle(const struct fabric *fabric);
+/* For a process that has ended. */
+void loans_write_off(const struct fabric *fabric, uint32_t space);
+void loans_after_fork(void);
 
 /*
  * ThreadSanitizer does not see a card's accesses. It would take ours for races, since the order

@@ -39,11 +39,16 @@ static bool is_pinned_here(const struct mkey *mkey)
 	       mkey_mode(mkey->context) == MKEY_PAGES;
 }
 
+static bool pins(const struct mkey *mkey, uint64_t start, uint64_t end)
+{
+	return is_pinned_here(mkey) && end > mkey->base &&
+	       start < mkey->base + bits_get(mkey->context, MKC_LENGTH);
+}
+
 static void lose(uint64_t start, uint64_t end)
 {
 	FOR_EACH(fabric, MKEY, mkey) {
-		if (!is_pinned_here(mkey) || end <= mkey->base ||
-		    start >= mkey->base + bits_get(mkey->context, MKC_LENGTH))
+		if (!pins(mkey, start, end))
 			continue;
 		mkey->lost_start = mkey->lost_end ? MIN(mkey->lost_start, start) : start;
 		mkey->lost_end = MAX(mkey->lost_end, end);
@@ -121,16 +126,18 @@ void unmapping_prepare(const struct fabric *of)
 	fabric_lock(of);
 }
 
+/* In this mode, and with no page protected, there are reports and never a fault. */
+static bool report_on(struct uffdio_range range)
+{
+	return !ioctl(reports, UFFDIO_REGISTER,
+		      &(struct uffdio_register){ range, UFFDIO_REGISTER_MODE_WP });
+}
+
 void unmapping_watch(struct mkey *mkey)
 {
-	/* In this mode, and with no page protected, there are reports and never a fault. */
-	struct uffdio_register wanted = { .mode = UFFDIO_REGISTER_MODE_WP };
-
 	if (!mkey || !is_pinned_here(mkey))
 		return;
-	wanted.range = pages_of(mkey);
-	mkey->watched = started && watched < MOST_WATCHED &&
-			!ioctl(reports, UFFDIO_REGISTER, &wanted);
+	mkey->watched = started && watched < MOST_WATCHED && report_on(pages_of(mkey));
 	atomic_fetch_add(mkey->watched ? &watched : &unwatched, 1);
 }
 
@@ -144,9 +151,8 @@ void unmapping_forget(const struct fabric *of, const struct mkey *mkey)
 	if (!mkey->watched || mkey->lost_end)
 		return;
 	FOR_EACH(of, MKEY, other)
-		if (other != mkey && other->watched && is_pinned_here(other) &&
-		    other->base < range.start + range.len &&
-		    other->base + bits_get(other->context, MKC_LENGTH) > range.start)
+		if (other != mkey && other->watched &&
+		    pins(other, range.start, range.start + range.len))
 			return;
 	ioctl(reports, UFFDIO_UNREGISTER, &range);
 }
@@ -158,6 +164,24 @@ void unmapping_announce(uint64_t address, uint64_t length)
 	fabric_lock(fabric);
 	lose(address, address + pages_length(address, length));
 	fabric_unlock(fabric);
+}
+
+bool unmapping_has_key(const struct fabric *of, uint64_t address, uint64_t length)
+{
+	FOR_EACH(of, MKEY, mkey)
+		if (pins(mkey, address, address + length))
+			return true;
+	return false;
+}
+
+void unmapping_pause(uint64_t address, uint64_t length, bool paused)
+{
+	struct uffdio_range range = { address, length };
+
+	if (started && paused)
+		ioctl(reports, UFFDIO_UNREGISTER, &range);
+	else if (started)
+		report_on(range);
 }
 
 void unmapping_after_fork(void)
