@@ -135,7 +135,7 @@ static void derive_not_mlx5(struct device *device, enum layer layer)
 {
 	const char *reason = "not an mlx5 device";
 
-	device->no_pages = reason;
+	device->no_pages = device->no_pages ?: reason;
 	for_each_cap(id) {
 		const struct capability *cap = &catalog[id];
 
