@@ -11,7 +11,7 @@ from typing import Sequence
 
 import guest
 import traffic
-from common import RDMACAPS, report
+from common import RDMACAPS, medians, report
 
 DEVICES = 64
 
@@ -95,10 +95,11 @@ def make_fleet(folder: Path, hosts: int) -> list[Path]:
 
 def fleet(folder: Path) -> bool:
     small, large = folder / "1000", folder / "10000"
-    theirs = seconds(["jq", "empty", *make_fleet(small, 1000)], 3)
-    ours = seconds([RDMACAPS, "fleet", small], 3)
+    files = make_fleet(small, 1000)
     make_fleet(large, 10000)
-    tenfold = seconds([RDMACAPS, "fleet", large], 3)
+    theirs, ours, tenfold = medians(jq=lambda: seconds(["jq", "empty", *files], 1),
+                                    small=lambda: seconds([RDMACAPS, "fleet", small], 1),
+                                    large=lambda: seconds([RDMACAPS, "fleet", large], 1)).values()
     usage = subprocess.run(["time", "-f", "%M", RDMACAPS, "fleet", large], text=True,
                            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
     mib = int(usage.split()[-1]) / 1024

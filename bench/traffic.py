@@ -2,15 +2,12 @@
 """How fast the software device moves data, beside UCX's own transports."""
 import os
 import re
-import statistics
 import subprocess
 from pathlib import Path
-from typing import Callable
 
-from common import BUILD, RDMACAPS, report
+from common import BUILD, RDMACAPS, medians, report
 from pairs import free_port, line, when_listening
 
-ROUNDS = 7
 ON_DEVICE = [str(RDMACAPS), "run", "--set", "host.memlock=unlimited", "--"]
 
 
@@ -29,12 +26,6 @@ def own(case: str, others: int = 0) -> float:
     out = subprocess.check_output([*ON_DEVICE, "timeout", "60", BUILD / "bench/crowd", case],
                                   text=True, env={**os.environ, "CROWD": str(others)})
     return float(out.split()[0])
-
-
-def medians(**trials: Callable[[], float]) -> dict[str, float]:
-    """The trials take turns, so that a busy spell of the machine hits them alike."""
-    rounds = [{name: trial() for name, trial in trials.items()} for _ in range(ROUNDS)]
-    return {name: statistics.median(figures[name] for figures in rounds) for name in trials}
 
 
 def latency(_: Path) -> bool:
