@@ -3,7 +3,7 @@
 
 PREFIX = /usr/local
 PYTHON = /usr/bin/python3
-PYTEST = $(PYTHON) -m pytest
+PYTEST = $(PYTHON) -m pytest --numprocesses=logical --dist=loadfile
 FUZZ_SECONDS = 600
 FUZZ_TARGETS = paste snapshot profile requirement firmware uverbs rdma_cm wqe
 
@@ -49,7 +49,8 @@ build-threads: OPTIONS = -Db_sanitize=thread
 build-fuzz: OPTIONS = -Db_sanitize=address,undefined -Dfuzz=true
 build-fuzz: export CC = clang
 build-sanitized build-threads build-fuzz:
-	test -f $@/build.ninja || meson setup $@ $(STRICT) $(OPTIONS) -Db_lundef=false
+	test -f $@/build.ninja || meson setup $@ $(STRICT) $(OPTIONS) -Db_lundef=false \
+		-Doptimization=1 -Dc_args=-g1
 	ninja -C $@
 
 test: needs-test

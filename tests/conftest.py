@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """What the tests share: the program under test, and the inputs that may be absent."""
+import fcntl
 import json
 import os
 import shutil
@@ -22,6 +23,20 @@ needs_dumps = pytest.mark.skipif(not DUMPS.is_dir(), reason=f"real cards' output
 
 def pytest_addoption(parser):
     parser.addoption("--build", default="build", help="the build folder to test")
+
+
+def pytest_collection_modifyitems(items):
+    """The long files first, and those that run alone last, so that few workers wait."""
+    items.sort(key=lambda test: 2 if test.get_closest_marker("alone")
+               else not test.get_closest_marker("builds"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def share_the_machine(request):
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("alone")
+                    else fcntl.LOCK_SH)
+        yield
 
 
 class Tool:

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from conftest import ROOT, device, shell
 
-pytestmark = pytest.mark.plain_build
+pytestmark = [pytest.mark.plain_build, pytest.mark.alone]
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = sorted(ROOT.glob("man/*.scd"))

@@ -5,6 +5,8 @@ import re
 import pytest
 from conftest import ROOT
 
+pytestmark = pytest.mark.alone
+
 SOURCES = [path for folder in ("examples", "tests/programs")
            for path in sorted((ROOT / folder).glob("*.c"))]
 CASES = [(path.parent.name, path.stem, name) for path in SOURCES

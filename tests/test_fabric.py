@@ -9,6 +9,8 @@ import pytest
 from conftest import device
 from pairs import free_port, line, when_listening
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture
 def name():

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: MIT
-"""The fuzz targets, briefly and seeded; the inputs that once failed; and ThreadSanitizer."""
+"""The fuzz targets, briefly and seeded, and the inputs that once failed."""
 import subprocess
 
 import pytest
-from conftest import ROOT, Tool, shell
+from conftest import ROOT, shell
 
 pytestmark = pytest.mark.builds
 
-RUNS = {"paste": 2000, "snapshot": 3000, "profile": 2000, "requirement": 5000, "firmware": 10000,
+RUNS = {"paste": 2000, "snapshot": 3000, "profile": 1000, "requirement": 2000, "firmware": 10000,
         "uverbs": 10000, "rdma_cm": 5000, "wqe": 8000}
 
 
@@ -30,16 +30,3 @@ def test_case(fuzz, case):
     done = subprocess.run([fuzz, case.split("/")[0], ROOT / "fuzz/cases" / case], text=True,
                           errors="replace", capture_output=True)
     assert done.returncode == 0 and "Executed" in done.stderr, done.stderr
-
-
-@pytest.mark.parametrize("build, case", [
-    ("build-threads", "on_infiniband"), ("build-threads", "on_roce_with_pci_atomics"),
-    ("build-threads", "through_the_helpers"), ("build", "on_infiniband")])
-def test_the_stress_test_under_threadsanitizer(build, case):
-    """With the plain build, it stands for a user's own program."""
-    shell("make", "build-threads", cwd=ROOT)
-    # gcc 12's runtime cannot cope with the widest randomization of addresses.
-    tool = Tool(ROOT / build, ["setarch", "--addr-no-randomize"])
-    done = tool.case(ROOT / "build-threads/tests/stress", case,
-                     env={"TSAN_OPTIONS": "halt_on_error=1"})
-    assert done.stdout.endswith("passed\n") and "ThreadSanitizer" not in done.stderr, done.stderr

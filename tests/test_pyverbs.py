@@ -12,7 +12,7 @@ import pytest
 from conftest import PYTHON, ROOT, device
 
 # The suite leaks, and Python's modules are not built for ASan's view of the stack.
-pytestmark = pytest.mark.plain_build
+pytestmark = [pytest.mark.plain_build, pytest.mark.alone]
 
 SUITE = Path("/usr/share/doc/rdma-core/tests")
 PARTS = 4

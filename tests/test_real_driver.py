@@ -7,7 +7,7 @@ import guest
 import pytest
 from conftest import PROFILES
 
-pytestmark = pytest.mark.guest
+pytestmark = [pytest.mark.guest, pytest.mark.alone]
 
 SEEDS = 20
 NAMES = [*PROFILES, *(f"seed-{seed}" for seed in range(SEEDS))]

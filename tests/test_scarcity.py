@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT, device
 
 # Sanitizers bring their own allocator, and need descriptors and addresses of their own.
-pytestmark = pytest.mark.plain_build
+pytestmark = [pytest.mark.plain_build, pytest.mark.alone]
 
 STORED = ROOT / "tests/formats/1"
 ANY = tuple(range(-64, 256))

@@ -6,6 +6,8 @@ import pytest
 from conftest import device, run_pair
 from pairs import line
 
+pytestmark = pytest.mark.alone
+
 ROCE = device("connectx7-roce")
 WAYS = pytest.mark.parametrize("options, flags", [([], []), ([], ["-e"]), (ROCE, ["-g", 1])],
                                ids=["polling", "events", "roce"])

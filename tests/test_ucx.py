@@ -8,7 +8,7 @@ import pytest
 from conftest import NO_DEVX, PROFILES, cached, device, run_pair
 
 # UCX patches the code of libc's mmap, where ASan has put its own.
-pytestmark = pytest.mark.plain_build
+pytestmark = [pytest.mark.plain_build, pytest.mark.alone]
 
 UNLIMITED = "host.memlock=unlimited"
 

@@ -3,6 +3,8 @@
 import pytest
 from conftest import PROFILES, device
 
+pytestmark = pytest.mark.alone
+
 FIVE = ("dynamic_bfregs", "striding_rq", "pci_atomics", "xrc_odp", "packet_based_credit_mode")
 ALL_ON = ("connectx7-roce", "general.qp_packet_based=1", "atomic.fetch_add_pci_atomic=2",
           "atomic.compare_swap_pci_atomic=2")
