@@ -23,7 +23,7 @@ executable('load_and_check', 'programs/load_and_check.c', dependencies: rdmacaps
 executable('three_calls', 'programs/three_calls.c',
   dependencies: [verbs, mlx5, rdmacaps_dependency])
 
-foreach name : ['test_device_attr', 'test_firmware']
+foreach name : ['test_bits', 'test_device_attr', 'test_firmware']
   executable(name, 'unit' / name + '.c', dependencies: [cmocka, internals])
 endforeach
 executable('test_library', 'unit/test_library.c', dependencies: [cmocka, rdmacaps_dependency])

@@ -2,6 +2,9 @@
 /* Fields of the firmware's structures: big-endian, and addressed by bit. */
 #pragma once
 
+#include <endian.h>
+#include <string.h>
+
 #include "util/macros.h"
 
 struct bits {
@@ -22,34 +25,59 @@ static inline size_t bits_byte(struct bits field)
 	return field.offset / 8;
 }
 
-/* With a constant field, these come down to a few instructions. The data path depends on it. */
+/*
+ * Up to eight bytes, in two halves that may overlap. No byte beside them is touched. With a
+ * constant size, these come down to a few instructions. The data path depends on it.
+ */
+ALWAYS_INLINE uint64_t bytes_load(const uint8_t *at, uint32_t size)
+{
+	uint32_t words[2];
+	uint16_t halves[2];
+
+	if (size > sizeof(uint64_t))
+		__builtin_trap();
+	if (size >= 4) {
+		memcpy(&words[0], at, 4);
+		memcpy(&words[1], at + size - 4, 4);
+		return (uint64_t)be32toh(words[0]) << 8 * (size - 4) | be32toh(words[1]);
+	}
+	if (size >= 2) {
+		memcpy(&halves[0], at, 2);
+		memcpy(&halves[1], at + size - 2, 2);
+		return (uint64_t)be16toh(halves[0]) << 8 * (size - 2) | be16toh(halves[1]);
+	}
+	return size ? *at : 0;
+}
+
+ALWAYS_INLINE void bytes_store(uint8_t *at, uint32_t size, uint64_t value)
+{
+	if (size >= 4) {
+		memcpy(at, &(uint32_t){ htobe32(value >> 8 * (size - 4)) }, 4);
+		memcpy(at + size - 4, &(uint32_t){ htobe32(value) }, 4);
+	} else if (size >= 2) {
+		memcpy(at, &(uint16_t){ htobe16(value >> 8 * (size - 2)) }, 2);
+		memcpy(at + size - 2, &(uint16_t){ htobe16(value) }, 2);
+	} else if (size) {
+		*at = (uint8_t)value;
+	}
+}
+
 ALWAYS_INLINE uint64_t bits_get(const void *buffer, struct bits field)
 {
-	const uint8_t *bytes = buffer;
-	uint32_t end = field.offset + field.width;
-	unsigned __int128 value = 0;
+	uint32_t end = field.offset % 8 + field.width;
 
-#pragma GCC unroll 9
-	for (uint32_t at = field.offset / 8; at < howmany(end, 8); at++)
-		value = value << 8 | bytes[at];
-	return (uint64_t)(value >> (-end & 7)) & bits_max(field);
+	return bytes_load((const uint8_t *)buffer + bits_byte(field), howmany(end, 8)) >>
+		       (-end & 7) &
+	       bits_max(field);
 }
 
 ALWAYS_INLINE void bits_set(void *buffer, struct bits field, uint64_t value)
 {
-	uint8_t *bytes = buffer;
-	uint32_t end = field.offset + field.width;
-	unsigned __int128 mask = (unsigned __int128)bits_max(field) << (-end & 7);
-	unsigned __int128 shifted = (unsigned __int128)value << (-end & 7) & mask;
+	uint8_t *at = (uint8_t *)buffer + bits_byte(field);
+	uint32_t end = field.offset % 8 + field.width, size = howmany(end, 8);
+	uint64_t mask = bits_max(field) << (-end & 7);
 
-#pragma GCC unroll 9
-	for (uint32_t left = howmany(end, 8) - field.offset / 8; left; left--) {
-		uint8_t *byte = &bytes[field.offset / 8 + left - 1];
-
-		*byte = (uint8_t)((*byte & ~mask) | shifted);
-		mask >>= 8;
-		shifted >>= 8;
-	}
+	bytes_store(at, size, (bytes_load(at, size) & ~mask) | (value << (-end & 7) & mask));
 }
 
 /* A field of a structure that starts `start` bytes into another. */

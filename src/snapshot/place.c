@@ -47,7 +47,7 @@ struct value place_field(struct place place, enum fw_field field, enum fw_mode m
 	const struct fw_field_info *info = &fw_fields[field];
 	size_t start = bits_byte(info->bits);
 	const struct page *page;
-	uint8_t window[9] = { 0 };
+	uint8_t window[sizeof(uint64_t)] = { 0 };
 
 	if (!place.device)
 		return not_recorded(place, false);

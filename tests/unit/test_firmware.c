@@ -158,6 +158,7 @@ static void fields_are_in_order_and_apart(void **state)
 		const struct fw_field_info *now = &fw_fields[field], *before = now - 1;
 
 		assert_true(now->bits.offset + now->bits.width <= 8 * FW_PAGE_SIZE);
+		assert_true(now->bits.offset % 8 + now->bits.width <= 64);
 		if (fw_field_is_alias(field))
 			assert_int_equal(now->bits.width, before->bits.width);
 		else if (now->page == before->page)
