@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The fabric's one lock, flights outside it, and which processes are alive. */
+#include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -63,6 +64,9 @@ bool process_alive(const struct fabric *fabric, uint32_t space)
 
 	if (!process || process->dead)
 		return false;
+	/* Linux clears the holder's id in a robust mutex when that thread ends. */
+	if (__atomic_load_n(&process->life.__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK)
+		return true;
 	code = pthread_mutex_trylock(&process->life);
 	if (code == EBUSY)
 		return true;

@@ -67,6 +67,7 @@ static long move_directly(int32_t thread, uint64_t address, uint8_t *data, size_
 	size_t last = MIN(length, sizeof(uint64_t));
 	struct iovec remote = { u64_to_pointer(address), length };
 	struct iovec local[] = { { data, length - last }, { data + length - last, last } };
+	size_t pieces = last == length ? 1 : 2;
 	bool flies;
 	long moved;
 
@@ -77,7 +78,7 @@ static long move_directly(int32_t thread, uint64_t address, uint8_t *data, size_
 #endif
 	flies = direction & MAY_FLY && fabric_take_off(fabric, process_self());
 	moved = syscall(direction & WRITES ? SYS_process_vm_writev : SYS_process_vm_readv, thread,
-			local, ARRAY_SIZE(local), &remote, 1, 0);
+			local + ARRAY_SIZE(local) - pieces, pieces, &remote, 1L, 0L);
 	moved = moved < 0 ? -errno : moved;
 	if (flies)
 		fabric_land(fabric, process_self());
