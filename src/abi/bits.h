@@ -75,9 +75,9 @@ ALWAYS_INLINE void bits_set(void *buffer, struct bits field, uint64_t value)
 {
 	uint8_t *at = (uint8_t *)buffer + bits_byte(field);
 	uint32_t end = field.offset % 8 + field.width, size = howmany(end, 8);
-	uint64_t mask = bits_max(field) << (-end & 7);
+	uint64_t lowest = BIT(-end & 7), mask = bits_max(field) * lowest;
 
-	bytes_store(at, size, (bytes_load(at, size) & ~mask) | (value << (-end & 7) & mask));
+	bytes_store(at, size, (bytes_load(at, size) & ~mask) | (value * lowest & mask));
 }
 
 /* A field of a structure that starts `start` bytes into another. */
