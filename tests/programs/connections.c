@@ -2,8 +2,11 @@
 /* rdma_cm: addresses, ports, private data, and each way for a connection to end. */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <rdma/rdma_cma.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "rig.h"
@@ -161,4 +164,74 @@ CASE(connect_and_wait, "only as a peer")
 	connect_to("127.0.0.1");
 	expect(RDMA_CM_EVENT_ESTABLISHED);
 	pause();
+}
+
+static _Atomic pid_t waiter;
+
+static void *wait_for_event(void *on)
+{
+	struct rdma_cm_event *event;
+
+	waiter = gettid();
+	EQUAL(rdma_get_cm_event(on, &event), 0);
+	return event;
+}
+
+/* The call is a write() to the kernel, and sleeps in a read() on the software device. */
+static bool waiter_sleeps(void)
+{
+	char path[64], text[16] = "";
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", waiter);
+	file = MADE(fopen(path, "r"));
+	CHECK(fgets(text, sizeof(text), file) && !fclose(file));
+	return text[0] != 'r' &&
+	       (strtol(text, NULL, 10) == SYS_read || strtol(text, NULL, 10) == SYS_write);
+}
+
+static pthread_t start_waiting(struct rdma_event_channel *on)
+{
+	pthread_t thread;
+
+	EQUAL(pthread_create(&thread, NULL, wait_for_event, on), 0);
+	while (!waiter || !waiter_sleeps())
+		usleep(1000);
+	return thread;
+}
+
+/* Connects two ids. The passive one, which is returned, then gets a channel of its own. */
+static struct rdma_cm_id *connect_apart(struct rdma_cm_id **active)
+{
+	struct rdma_cm_id *passive;
+
+	listen_on("0.0.0.0");
+	*active = connect_to("127.0.0.1");
+	passive = expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+	give_qp(passive);
+	EQUAL(rdma_accept(passive, NULL), 0);
+	CHECK(expect(RDMA_CM_EVENT_ESTABLISHED) != expect(RDMA_CM_EVENT_ESTABLISHED));
+	EQUAL(rdma_migrate_id(passive, MADE(rdma_create_event_channel())), 0);
+	return passive;
+}
+
+CASE(a_waiting_call_outlives_its_descriptor, "")
+{
+	struct rdma_cm_id *active, *passive = connect_apart(&active);
+	pthread_t thread = start_waiting(passive->channel);
+	struct rdma_cm_event *event;
+
+	CHECK(!close(passive->channel->fd) && !rdma_disconnect(active));
+	EQUAL(pthread_join(thread, (void **)&event), 0);
+	CHECK(event->id == passive && event->event == RDMA_CM_EVENT_DISCONNECTED);
+}
+
+CASE(a_cancelled_call_lets_its_channel_close, "")
+{
+	struct rdma_cm_id *active, *passive = connect_apart(&active);
+	pthread_t thread = start_waiting(passive->channel);
+
+	CHECK(!close(passive->channel->fd) && !pthread_cancel(thread));
+	EQUAL(pthread_join(thread, NULL), 0);
+	CHECK(expect(RDMA_CM_EVENT_DISCONNECTED) == active);
 }

@@ -22,7 +22,10 @@ struct cm_request {
 
 typedef struct __kernel_sockaddr_storage cm_address;
 
-/* cm_node.c */
+/* cm_commands.c */
+int cm_run(struct cm_request *request, uint32_t command);
+/* NULL for one that is not served. */
+const char *cm_command_name(uint32_t command);
 int cm_reply(const struct cm_request *request, const void *reply, size_t size);
 void cm_close_channel(const struct fabric *fabric, const struct channel *channel);
 struct cm_id *cm_id_new(const struct fabric *fabric, const struct channel *channel);
