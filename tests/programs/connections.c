@@ -2,6 +2,7 @@
 /* rdma_cm: addresses, ports, private data, and each way for a connection to end. */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <rdma/rdma_cma.h>
 #include <signal.h>
@@ -234,4 +235,47 @@ CASE(a_cancelled_call_lets_its_channel_close, "")
 	CHECK(!close(passive->channel->fd) && !pthread_cancel(thread));
 	EQUAL(pthread_join(thread, NULL), 0);
 	CHECK(expect(RDMA_CM_EVENT_DISCONNECTED) == active);
+}
+
+static void *read_after_a_pause(void *on)
+{
+	struct rdma_event_channel *own = on;
+	struct rdma_cm_event *event;
+
+	CHECK(rdma_get_cm_event(own, &event) && errno == EAGAIN);
+	waiter = gettid();
+	poll(&(struct pollfd){ own->fd, POLLIN }, 1, 100);
+	usleep(2000);
+	return rdma_get_cm_event(own, &event) || rdma_ack_cm_event(event) ? NULL : on;
+}
+
+/* The head start is a matter of time, so a busy machine gets several tries. */
+CASE(an_event_thread_reads_before_the_id_ends, "")
+{
+	void *was_read = NULL;
+
+	for (int try = 0; try < 20 && !was_read; try++) {
+		struct rdma_cm_id *id = new_id();
+		pthread_t thread;
+
+		waiter = 0;
+		fcntl(channel->fd, F_SETFL, O_NONBLOCK);
+		EQUAL(pthread_create(&thread, NULL, read_after_a_pause, channel), 0);
+		while (!waiter)
+			usleep(1000);
+		EQUAL(rdma_resolve_addr(id, NULL, address("127.0.0.1", "7471"), 1000), 0);
+		CHECK(!rdma_destroy_id(id) && !pthread_join(thread, &was_read));
+	}
+	CHECK(was_read);
+}
+
+CASE(an_id_ends_though_its_event_thread_has_gone, "")
+{
+	struct rdma_cm_id *id = new_id();
+	pthread_t thread = start_waiting(channel);
+
+	CHECK(!pthread_cancel(thread) && !pthread_join(thread, NULL));
+	EQUAL(rdma_resolve_addr(id, NULL, address("127.0.0.1", "7471"), 1000), 0);
+	EQUAL(rdma_destroy_id(id), 0);
+	EQUAL(poll(&(struct pollfd){ channel->fd, POLLIN }, 1, 0), 0);
 }

@@ -22,7 +22,7 @@ struct cm_request {
 
 typedef struct __kernel_sockaddr_storage cm_address;
 
-/* cm_commands.c */
+/* cm_commands.c. With -EAGAIN nothing has changed, and the command is to be run again. */
 int cm_run(struct cm_request *request, uint32_t command);
 /* NULL for one that is not served. */
 const char *cm_command_name(uint32_t command);
@@ -36,6 +36,8 @@ struct cm_event *cm_event_new(const struct fabric *fabric, const struct cm_id *i
 /* Makes the channel readable just if it has an event. */
 void cm_signal(const struct fabric *fabric, const struct channel *channel);
 bool cm_event_take(const struct cm_request *request);
+/* Whether the id has fresh events that another thread is likely to read. */
+bool cm_events_await_reader(const struct cm_request *request);
 /* Removes the unread events of an id, or with `group` only those of that group. */
 void cm_events_drop(const struct fabric *fabric, const struct cm_id *id, uint32_t group);
 

@@ -64,6 +64,8 @@ static int create_id(const struct cm_request *request)
 
 static int destroy_id(const struct cm_request *request)
 {
+	if (cm_events_await_reader(request))
+		return -EAGAIN;
 	cm_reply(request, &request->id->events_read, sizeof(request->id->events_read));
 	cm_id_free(request->fabric, request->id);
 	return 0;

@@ -50,6 +50,7 @@ struct cm_event *cm_event_new(const struct fabric *fabric, const struct cm_id *i
 		return &dummy;
 	event->id = id->object.number;
 	event->sequence = fabric->shared->sequence++;
+	event->queued_at = fabric_now();
 	event->reply = (struct rdma_ucm_event_resp){ id->user_id, id->object.number, type,
 						     (uint32_t)status };
 	cm_signal(fabric, FIND(fabric, CHANNEL, id->channel));
@@ -63,6 +64,7 @@ bool cm_event_take(const struct cm_request *request)
 	struct cm_id *id = event ? FIND(fabric, CM_ID, event->id) : NULL;
 	struct cm_group *group = event ? FIND(fabric, CM_GROUP, event->group) : NULL;
 
+	request->channel->reader = gettid();
 	if (id) {
 		cm_reply(request, &event->reply, sizeof(event->reply));
 		id->events_read++;
@@ -73,6 +75,24 @@ bool cm_event_take(const struct cm_request *request)
 	}
 	cm_signal(fabric, request->channel);
 	return id;
+}
+
+/*
+ * On a card, the firmware commands that come before an id's end leave an event thread ample time.
+ * Here they leave next to none. A thread that has seen its channel readable would often find the
+ * event gone and block for ever, as rping's does.
+ */
+bool cm_events_await_reader(const struct cm_request *request)
+{
+	enum { HEAD_START = 10 * NS_PER_MS };
+	uint64_t first = UINT64_MAX;
+
+	if (!request->channel->reader || request->channel->reader == gettid())
+		return false;
+	FOR_EACH(request->fabric, CM_EVENT, event)
+		if (event->id == request->id->object.number)
+			first = MIN(first, event->queued_at);
+	return first != UINT64_MAX && fabric_now() < first + HEAD_START;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): a request's id has no requests of its own */

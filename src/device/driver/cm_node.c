@@ -21,6 +21,17 @@ static int serve(const struct fabric *fabric, int fd, const struct rdma_ucm_cmd_
 	return code;
 }
 
+static int serve_soon(const struct fabric *fabric, int fd, const struct rdma_ucm_cmd_hdr *header,
+		      const void *in)
+{
+	enum { PAUSE = 100000 };
+	int code;
+
+	while ((code = serve(fabric, fd, header, in)) == -EAGAIN)
+		syscall(SYS_nanosleep, &(struct timespec){ 0, PAUSE }, NULL);
+	return code;
+}
+
 static int await_event(const struct fabric *fabric, int fd, const struct rdma_ucm_cmd_hdr *header,
 		       const void *in)
 {
@@ -81,7 +92,7 @@ int driver_write_cm(const struct fabric *fabric, int fd, const void *buffer, siz
 	memcpy(in, (const char *)buffer + sizeof(header), MIN(header.in, sizeof(in)));
 	code = header.cmd == RDMA_USER_CM_CMD_GET_EVENT ?
 		       await_event_held(fabric, fd, &header, in) :
-		       serve(fabric, fd, &header, in);
+		       serve_soon(fabric, fd, &header, in);
 	if (log_wants("commands") && cm_command_name(header.cmd))
 		log_line("rdma_cm: %s: %s", cm_command_name(header.cmd),
 			 code ? strerrordesc_np(-code) : "done");

@@ -50,6 +50,7 @@ struct channel {
 	struct object object;
 	uint8_t type;
 	bool omit_data;
+	int32_t reader; /* the thread that last asked rdma_cm for an event */
 	uint64_t file_device, inode;
 };
 
@@ -177,6 +178,6 @@ struct cm_group {
 struct cm_event {
 	struct object object;
 	uint32_t id, group, request; /* the last is the new id of a connection request */
-	uint64_t sequence;
+	uint64_t sequence, queued_at;
 	struct rdma_ucm_event_resp reply;
 };
