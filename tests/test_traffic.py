@@ -11,6 +11,7 @@ pytestmark = pytest.mark.alone
 ROCE = device("connectx7-roce")
 WAYS = pytest.mark.parametrize("options, flags", [([], []), ([], ["-e"]), (ROCE, ["-g", 1])],
                                ids=["polling", "events", "roce"])
+LINKS = pytest.mark.parametrize("options", [[], ROCE], ids=["infiniband", "roce"])
 
 
 def assert_pingpong(out):
@@ -58,25 +59,48 @@ def test_perftest(as_user, command):
 
 
 def over_rdma_cm(tool, options, server, client):
-    """Nothing shows when the server listens, so the client tries until it does."""
-    script = (f"{line(server)} & server=$!\nfor i in $(seq 300); do\n"
-              f"{line(client)} && {{ wait $server; exit; }}; sleep 0.05; done\n"
-              "kill $server; exit 1")
+    """Returns all that both ends print, and a line "END exits STATUS" for each."""
+    script = f"""
+log=$(mktemp)
+(RDMACAPS_LOG=commands {line(server)} 2>"$log"; echo "server exits $?" >>"$log") &
+for i in $(seq 3000); do
+    grep -q -e 'rdma_cm: LISTEN: done' -e 'server exits' "$log" && break
+    sleep 0.01
+done
+{line(client)}; echo "client exits $?" >&2
+wait; grep -v '^rdmacaps: ' "$log" >&2; rm "$log"
+"""
     done = tool("run", *options, "--", "sh", "-c", script, cwd="/")
     return done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("options", [[], ROCE], ids=["infiniband", "roce"])
-def test_rping(as_user, options):
+def rping(tool, options, program):
     flags = ["-a", "127.0.0.1", "-C", 50, "-v", "-V"]
-    out = over_rdma_cm(as_user, options, ["rping", "-s", *flags], ["rping", "-c", *flags])
-    assert out.count("ping data: rdma-ping-49:") == 2 and "mismatch" not in out, out
+    out = over_rdma_cm(tool, options, [program, "-s", *flags], [program, "-c", *flags])
+    assert set(re.findall(r"(server )?ping data: rdma-ping-49:", out)) == {"server ", ""}, out
+    assert "mismatch" not in out, out
+    return out
+
+
+@LINKS
+def test_rping(as_user, options):
+    """Before rdma-core 59, rping closes its channel under its own event thread, so either end
+    may fail on its way out, as on a card (rdma-core's commit f3ae6534ad93)."""
+    out = rping(as_user, options, "rping")
+    lost_race = out.count("rdma_get_cm_event: Bad file descriptor")
+    assert out.count("exits 0") + min(lost_race, out.count("exits 255")) == 2, out
+
+
+@LINKS
+def test_rping_of_the_newest_rdma_core(rdmacaps, rdma_core_65, options):
+    out = rping(rdmacaps, options, rdma_core_65 / "bin/rping")
+    assert out.count("exits 0") == 2, out
 
 
 def test_perftest_over_rdma_cm(as_user):
     command = ["ib_write_bw", "-F", "-R", "-n", 200]
-    assert re.search(r"^ 65536 +200 ", over_rdma_cm(as_user, [], command, [*command, "127.0.0.1"]),
-                     re.M)
+    out = over_rdma_cm(as_user, [], command, [*command, "127.0.0.1"])
+    assert re.search(r"^ 65536 +200 ", out, re.M) and out.count("exits 0") == 2, out
 
 
 def test_fi_pingpong(as_user):
