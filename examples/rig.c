@@ -132,6 +132,12 @@ void rig_pair(void)
 	rig_connect(rig.b, rig.a->qp_num);
 }
 
+void rig_fresh_pair(void)
+{
+	rig.a = rig.b = NULL;
+	rig_pair();
+}
+
 struct ibv_sge rig_buffer(const void *start, uint32_t length)
 {
 	return (struct ibv_sge){ (uintptr_t)start, length, rig.mr->lkey };

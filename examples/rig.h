@@ -77,6 +77,8 @@ struct ibv_qp *rig_qp(enum ibv_qp_type type);
 void rig_connect(struct ibv_qp *qp, uint32_t peer);
 /* Opens the rig, makes the RC QPs that are missing, and connects the two. */
 void rig_pair(void);
+/* Two new ones, as after an error. */
+void rig_fresh_pair(void);
 
 struct ibv_sge rig_buffer(const void *start, uint32_t length);
 void rig_receive(struct ibv_qp *qp, struct ibv_sge buffer);

@@ -15,7 +15,7 @@ foreach name : ['query_probe', 'replies', 'take_uars']
   executable(name, 'programs' / name + '.c', dependencies: [verbs, mlx5])
 endforeach
 foreach name : ['bfregs', 'connections', 'ethernet', 'failures', 'loans', 'operations',
-  'paging', 'processes', 'stress']
+  'paging', 'processes', 'stress', 'windows']
   executable(name, 'programs' / name + '.c', dependencies: [rig, rdmacm])
 endforeach
 shared_module('scarce', 'programs/scarce.c')

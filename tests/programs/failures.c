@@ -31,12 +31,6 @@ static void expect_event(enum ibv_event_type type, const void *object)
 	ibv_ack_async_event(&event);
 }
 
-static void fresh_pair(void)
-{
-	rig.a = rig.b = NULL;
-	rig_pair();
-}
-
 CASE(remote_keys_are_checked, "")
 {
 	struct ibv_mr *read_only, *foreign, *gone;
@@ -55,7 +49,7 @@ CASE(remote_keys_are_checked, "")
 			WRITE(rig.far, stale), WRITE(rig.far + HALF - 99, 0), WRITE(rig.near - 1, 0)
 		};
 
-		fresh_pair();
+		rig_fresh_pair();
 		EQUAL(rig_do(bad[i], rig_buffer(rig.near, 100)), IBV_WC_REM_ACCESS_ERR);
 		expect_event(IBV_EVENT_QP_ACCESS_ERR, rig.b);
 		CHECK(state_of(rig.a) == IBV_QPS_ERR && state_of(rig.b) == IBV_QPS_ERR);
@@ -68,7 +62,7 @@ CASE(local_keys_are_checked, "")
 	rig_pair();
 	EQUAL(rig_do(WRITE(rig.far, 0), rig_buffer(rig.far + HALF - 99, 100)), IBV_WC_LOC_PROT_ERR);
 	EQUAL(state_of(rig.b), IBV_QPS_RTS);
-	fresh_pair();
+	rig_fresh_pair();
 	EQUAL(rig_do(rig_request(IBV_WR_RDMA_READ, rig.far, 0),
 		     (struct ibv_sge){ (uintptr_t)rig.near, 100,
 				       MADE(ibv_reg_mr(rig.pd, rig.near, 100, 0))->lkey }),
@@ -168,7 +162,7 @@ CASE(a_wrong_connection_gets_no_answer, "")
 		rig.path.sq_psn = mistake == 0;
 		rig.path.ah_attr.dlid += mistake == 1;
 		rig.path.pkey_index = mistake == 2;
-		fresh_pair();
+		rig_fresh_pair();
 		if (mistake == 3)
 			EQUAL(ibv_destroy_qp(rig.b), 0);
 		EQUAL(rig_do(WRITE(rig.far, 0), rig_buffer(rig.near, 100)), IBV_WC_RETRY_EXC_ERR);

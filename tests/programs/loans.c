@@ -41,8 +41,7 @@ static struct ibv_cq *new_cq(int entries)
 static void complete_on(struct ibv_cq *cq, void *target, uint32_t key)
 {
 	rig.cq = cq;
-	rig.a = rig.b = NULL;
-	rig_pair();
+	rig_fresh_pair();
 	rig_post(rig.a, rig_request(IBV_WR_RDMA_WRITE, target, key), rig_buffer(rig.near, 100));
 }
 

@@ -10,12 +10,14 @@ struct access {
 	enum right right;
 };
 
+/* A free key's tag does not count: libmlx5 zeroes it to invalidate, and binds by the old one. */
 struct mkey *key_find(const struct engine *engine, const struct qp *qp, uint32_t key)
 {
 	struct mkey *mkey = FIND(engine->fabric, MKEY, key >> 8);
 
 	return mkey && mkey->object.device == qp->object.device &&
-			       bits_get(mkey->context, MKC_TAG) == (key & 0xff) ?
+			       (bits_get(mkey->context, MKC_TAG) == (key & 0xff) ||
+				bits_get(mkey->context, MKC_FREE)) ?
 		       mkey :
 		       NULL;
 }

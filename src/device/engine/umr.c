@@ -88,7 +88,8 @@ const char *umr_invalidate_remotely(const struct engine *engine, const struct qp
 {
 	struct mkey *mkey = key_find(engine, qp, key);
 
-	if (!mkey || !bits_get(mkey->context, MKC_REMOTE_INVALIDATE) ||
+	if (!mkey || bits_get(mkey->context, MKC_TAG) != (key & 0xff) ||
+	    !bits_get(mkey->context, MKC_REMOTE_INVALIDATE) ||
 	    bits_get(mkey->context, MKC_PD) != pd ||
 	    (bits_get(mkey->context, MKC_QP) != ANY_QP &&
 	     bits_get(mkey->context, MKC_QP) != qp->object.number))
