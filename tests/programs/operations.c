@@ -69,6 +69,51 @@ CASE(a_large_cqe_takes_more, "")
 	check_scatter_to_cqe(128, 64, MLX5_INLINE_SCATTER_64);
 }
 
+static const struct mlx5dv_cq_init_attr padded = { MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE |
+							   MLX5DV_CQ_INIT_ATTR_MASK_FLAGS,
+						   .flags = MLX5DV_CQ_INIT_ATTR_FLAGS_CQE_PAD,
+						   .cqe_size = 128 };
+static const struct mlx5dv_cq_init_attr compressed = { MLX5DV_CQ_INIT_ATTR_MASK_COMPRESSED_CQE,
+						       MLX5DV_CQE_RES_FORMAT_HASH };
+
+static struct ibv_cq *special_cq(struct mlx5dv_cq_init_attr kind)
+{
+	rig_open();
+	return ibv_cq_ex_to_cq(
+		mlx5dv_create_cq(rig.context, &(struct ibv_cq_init_attr_ex){ .cqe = 7 }, &kind));
+}
+
+/* Several times round the ring, with messages that fit in an entry and ones that do not. */
+static void check_special_cq(struct mlx5dv_cq_init_attr kind)
+{
+	rig.cq = MADE(special_cq(kind));
+	rig_pair();
+	for (uint32_t length = 1; length < 100; length += 3) {
+		rig_receive(rig.b, rig_buffer(rig.far, HALF));
+		rig_post(rig.a, SEND, rig_buffer(rig.near + length, length));
+		EQUAL(rig_wait(rig.cq).byte_len, length);
+		EQUAL(rig_wait(rig.cq).opcode, IBV_WC_SEND);
+		CHECK(!memcmp(rig.far, rig.near + length, length));
+	}
+}
+
+CASE(padded_cqes_work, "")
+{
+	check_special_cq(padded);
+}
+
+CASE(a_cq_that_may_compress_works, "")
+{
+	check_special_cq(compressed);
+}
+
+CASE(padding_and_compression_need_their_capabilities,
+     "--set general.cqe_128_always=0 --set general.cqe_compression=0")
+{
+	REFUSED(special_cq(padded), EINVAL);
+	REFUSED(special_cq(compressed), EINVAL);
+}
+
 CASE(the_first_version_of_cqes_works, "--set general.cqe_version=0")
 {
 	struct ibv_qp_init_attr_ex attributes = rig_qp_attributes(IBV_QPT_RC);
