@@ -32,45 +32,43 @@ static int serve_soon(const struct fabric *fabric, int fd, const struct rdma_ucm
 	return code;
 }
 
-static int await_event(const struct fabric *fabric, int fd, const struct rdma_ucm_cmd_hdr *header,
-		       const void *in)
-{
-	int code;
-	char byte;
-
-	/* The read blocks, restarts and is cancelled just as the real call. */
-	while ((code = serve(fabric, fd, header, in)) == -EAGAIN)
-		if (read(fd, &byte, 1) < 0)
-			return -errno;
-	return code;
-}
-
 struct hold {
 	const struct fabric *fabric;
-	int original, copy;
+	int original, copy; /* the same if no descriptor was free */
 };
 
 static void let_go(void *argument)
 {
 	const struct hold *hold = argument;
 
+	if (hold->copy == hold->original)
+		return;
 	/* Not by close(), in which the thread could be cancelled. */
 	syscall(SYS_close, hold->copy);
 	if (!driver_is_cm(hold->fabric, hold->original))
 		driver_closed(hold->fabric, NULL);
 }
 
-/* The kernel keeps a file open for a call in progress, though another thread closes it. */
-static int await_event_held(const struct fabric *fabric, int fd,
-			    const struct rdma_ucm_cmd_hdr *header, const void *in)
+/*
+ * The read blocks, restarts and is cancelled just as the real call. It stands in the frame that
+ * cleans up, since ASan keeps the red zones of any frame that a cancellation jumps over.
+ */
+static int await_event(const struct fabric *fabric, int fd, const struct rdma_ucm_cmd_hdr *header,
+		       const void *in)
 {
+	/* The kernel keeps a file open for a call in progress, though another thread closes it. */
 	struct hold hold = { fabric, fd, fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) };
 	int code;
+	char byte;
 
 	if (hold.copy < 0)
-		return await_event(fabric, fd, header, in);
+		hold.copy = fd;
 	pthread_cleanup_push(let_go, &hold);
-	code = await_event(fabric, hold.copy, header, in);
+	while ((code = serve(fabric, hold.copy, header, in)) == -EAGAIN)
+		if (read(hold.copy, &byte, 1) < 0) {
+			code = -errno;
+			break;
+		}
 	pthread_cleanup_pop(true);
 	return code;
 }
@@ -90,9 +88,8 @@ int driver_write_cm(const struct fabric *fabric, int fd, const void *buffer, siz
 	if (sizeof(header) + header.in > length)
 		return -EINVAL;
 	memcpy(in, (const char *)buffer + sizeof(header), MIN(header.in, sizeof(in)));
-	code = header.cmd == RDMA_USER_CM_CMD_GET_EVENT ?
-		       await_event_held(fabric, fd, &header, in) :
-		       serve_soon(fabric, fd, &header, in);
+	code = header.cmd == RDMA_USER_CM_CMD_GET_EVENT ? await_event(fabric, fd, &header, in) :
+							  serve_soon(fabric, fd, &header, in);
 	if (log_wants("commands") && cm_command_name(header.cmd))
 		log_line("rdma_cm: %s: %s", cm_command_name(header.cmd),
 			 code ? strerrordesc_np(-code) : "done");
