@@ -40,10 +40,12 @@ def test_exit_statuses(rdmacaps, tmp_path):
 def test_signals_are_passed_on(rdmacaps, tmp_path, name):
     # A signal just before a blocking `read` would leave dash's trap waiting for it.
     script = f"trap 'exit 7' {name}; echo ready; for i in $(seq 3000); do sleep 0.01; done"
+    number = getattr(signal, "SIG" + name)
+    # Under nohup or in the background, the tests inherit HUP or INT as ignored.
     with rdmacaps.start("run", "--", "sh", "-c", script, env={"TMPDIR": str(tmp_path)},
-                        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
+                        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as child:
         assert child.stdout.readline() == "ready\n" and list(tmp_path.iterdir())
-        child.send_signal(getattr(signal, "SIG" + name))
+        child.send_signal(number)
         assert child.wait(20) == 7
     assert not list(tmp_path.iterdir())
 
