@@ -110,7 +110,7 @@ static void send_by_system_call(void)
 	      8);
 }
 
-/* The floor for latency: the one system call that a write takes, and no device. */
+/* The one system call that a write takes, and no device. */
 CASE(bare_write, "")
 {
 	pid_t parent = getpid(), child;
