@@ -62,12 +62,12 @@ static bool read_and_write(struct bus *bus, struct location at, const struct ato
 	uint64_t word = 0;
 	struct location here = { SPACE_HERE, (uintptr_t)&word };
 
-	if (bus->copy(bus, here, at, atomic->size, false))
+	if (bus->copy(bus, here, at, atomic->size, FLIGHT_NONE))
 		return false;
 	*old = word;
 	word = atomic_apply(atomic, word);
 	return word == *old || at.space == SPACE_NOWHERE ||
-	       !bus->copy(bus, at, here, atomic->size, false);
+	       !bus->copy(bus, at, here, atomic->size, FLIGHT_NONE);
 }
 
 bool atomic_run(const struct work *work, const struct qp *qp, struct location at, uint8_t *response)

@@ -23,6 +23,9 @@ uint64_t atomic_apply(const struct atomic *atomic, uint64_t old);
 
 enum copy_result { COPY_DONE, COPY_BAD_SOURCE, COPY_BAD_TARGET };
 
+/* Whether a copy may let go of the lock, and whether it then calls fabric_give_way(). */
+enum flight { FLIGHT_NONE, FLIGHT_DIRECT, FLIGHT_GIVING_WAY };
+
 /* The engine's only way to memory and to the CPU. A write's last byte arrives last. */
 struct bus {
 	/* For rings and doorbell records. */
@@ -32,7 +35,7 @@ struct bus {
 	void (*interrupt)(struct bus *bus, uint32_t vector);
 
 	enum copy_result (*copy)(struct bus *bus, struct location to, struct location from,
-				 size_t length, bool may_fly);
+				 size_t length, enum flight flight);
 	/* As one step for the CPU too. */
 	bool (*atomic)(struct bus *bus, struct location at, const struct atomic *atomic,
 		       uint64_t *old);

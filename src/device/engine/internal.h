@@ -69,7 +69,7 @@ enum copy_result buffers_copy(const struct engine *engine, const struct buffers 
 /* The same from offset 0, as a flight where both are one run in memory that cannot be invalidated.
  */
 enum copy_result buffers_fly(const struct engine *engine, struct qp *qp, const struct buffers *to,
-			     const struct buffers *from, uint64_t length);
+			     const struct buffers *from, uint64_t length, enum flight flight);
 
 /* paths.c */
 struct path {

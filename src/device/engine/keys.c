@@ -234,7 +234,7 @@ enum copy_result buffers_copy(const struct engine *engine, const struct buffers 
 			return COPY_BAD_TARGET;
 		result = target.space == SPACE_NOWHERE ?
 				 COPY_DONE :
-				 engine->bus->copy(engine->bus, target, source, run, false);
+				 engine->bus->copy(engine->bus, target, source, run, FLIGHT_NONE);
 		if (result)
 			return result;
 	}
@@ -254,7 +254,7 @@ static bool is_one_fixed_run(const struct engine *engine, const struct buffers *
 }
 
 enum copy_result buffers_fly(const struct engine *engine, struct qp *qp, const struct buffers *to,
-			     const struct buffers *from, uint64_t length)
+			     const struct buffers *from, uint64_t length, enum flight flight)
 {
 	struct location source, target;
 	enum copy_result result;
@@ -263,7 +263,7 @@ enum copy_result buffers_fly(const struct engine *engine, struct qp *qp, const s
 	    !is_one_fixed_run(engine, to, &target, length))
 		return buffers_copy(engine, to, 0, from, 0, length);
 	qp->sender.flying = true;
-	result = engine->bus->copy(engine->bus, target, source, length, true);
+	result = engine->bus->copy(engine->bus, target, source, length, flight);
 	qp->sender.flying = false;
 	engine_recover(engine);
 	return result;

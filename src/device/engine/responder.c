@@ -153,6 +153,8 @@ static enum syndrome run_write(struct response *response)
 					      QPC(response->qp, REMOTE_WRITE) ?
 						      NULL :
 						      "the responder's QP does not allow writes");
+	/* The peer sees the data at once, and its answer would wait while our CQE is written. */
+	enum flight flight = bits_get(work->wqe, WQE_SIGNALLED) ? FLIGHT_GIVING_WAY : FLIGHT_DIRECT;
 	enum copy_result result;
 
 	if (!syndrome && arrival)
@@ -163,7 +165,7 @@ static enum syndrome run_write(struct response *response)
 	result = arrival ? buffers_copy(response->engine, &response->remote, 0, &work->local, 0,
 					work->local.length) :
 			   buffers_fly(response->engine, work->qp, &response->remote, &work->local,
-				       work->local.length);
+				       work->local.length, flight);
 	if (result)
 		return result == COPY_BAD_SOURCE ? local_fault(response) : remote_fault(response);
 	if (arrival) {
@@ -187,7 +189,8 @@ static enum syndrome answer(struct response *response, const struct buffers *dat
 	struct span span = span_here(room, length);
 	struct buffers in_entry = buffers_here(&span);
 	enum copy_result result = buffers_fly(response->engine, work->qp,
-					      room ? &in_entry : &work->local, data, length);
+					      room ? &in_entry : &work->local, data, length,
+					      FLIGHT_DIRECT);
 
 	if (!result)
 		return SYNDROME_NONE;

@@ -163,7 +163,8 @@ static void write_entry(const struct engine *engine, const struct cq *cq,
 	place.address += BIT(cq->ring.log_stride) - size;
 	if (may_fly)
 		engine->bus->copy(engine->bus, place,
-				  (struct location){ SPACE_HERE, (uintptr_t)first }, size, true);
+				  (struct location){ SPACE_HERE, (uintptr_t)first }, size,
+				  FLIGHT_DIRECT);
 	else
 		engine->bus->write(engine->bus, place, first, size);
 }

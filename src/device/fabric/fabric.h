@@ -50,6 +50,9 @@ void fabric_unlock(const struct fabric *fabric);
 bool fabric_take_off(const struct fabric *fabric, struct process *self);
 void fabric_land(const struct fabric *fabric, struct process *self);
 
+/* In a flight: if processes are taking turns, lets the peer's answer get the lock first. */
+void fabric_give_way(const struct fabric *fabric, const struct process *self);
+
 /* The lock for moving data and nothing else, which does not wait for flights. */
 void fabric_lock_for_data(const struct fabric *fabric);
 

@@ -8,7 +8,7 @@
 #include "device/fabric/kernel.h"
 
 /* Raise it with every change to the structs here, in card.h, kernel.h or spec.h. */
-enum { FABRIC_LAYOUT = 3 };
+enum { FABRIC_LAYOUT = 4 };
 
 enum { FABRIC_MAX_DEVICES = 256, FABRIC_PATH_SIZE = 256, MAILBOX_SIZE = 128 * 1024 };
 enum { FABRIC_MAX_LOANS = 256, FABRIC_RING_SPACE = 16 << 20 };
@@ -99,6 +99,7 @@ struct fabric_segment {
 	int cancel_state; /* of the thread that has the lock */
 	bool abandoned; /* by a process that died; the driver model repairs what it left */
 	bool grounded; /* someone waits for the flights to end */
+	_Alignas(64) uint32_t last_flier; /* a process; only a hint, which needs no lock */
 	_Alignas(64) uint64_t sweep_until; /* a process has died, and its files may be closing */
 	uint64_t sequence;
 	uint64_t changes; /* counts firmware commands */

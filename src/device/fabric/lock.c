@@ -8,7 +8,7 @@
 
 #include "device/fabric/objects.h"
 
-static __thread __attribute__((tls_model("initial-exec"))) bool flying;
+static __thread __attribute__((tls_model("initial-exec"))) bool flying, answering;
 
 static void relax(void)
 {
@@ -78,6 +78,12 @@ bool process_alive(const struct fabric *fabric, uint32_t space)
 	return false;
 }
 
+static bool flew_last(const struct fabric *fabric, const struct process *self)
+{
+	return __atomic_load_n(&fabric->shared->last_flier, __ATOMIC_RELAXED) ==
+	       self->object.number;
+}
+
 bool fabric_take_off(const struct fabric *fabric, struct process *self)
 {
 	struct fabric_segment *shared = fabric->shared;
@@ -88,7 +94,22 @@ bool fabric_take_off(const struct fabric *fabric, struct process *self)
 	self->flights++;
 	shared->flights++;
 	fabric_unlock(fabric);
+	answering = !flew_last(fabric, self);
+	if (answering)
+		__atomic_store_n(&shared->last_flier, self->object.number, __ATOMIC_RELAXED);
 	return true;
+}
+
+void fabric_give_way(const struct fabric *fabric, const struct process *self)
+{
+	/* Enough for a peer to see the data, post its answer and take off. */
+	enum { NANOSECONDS = 1000 };
+
+	if (!answering)
+		return;
+	for (uint64_t end = fabric_now() + NANOSECONDS;
+	     flew_last(fabric, self) && fabric_now() < end;)
+		relax();
 }
 
 void fabric_land(const struct fabric *fabric, struct process *self)

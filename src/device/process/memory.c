@@ -12,7 +12,7 @@
 
 static const struct fabric *fabric;
 
-enum direction { READS, WRITES, MAY_FLY };
+enum direction { READS, WRITES, MAY_FLY, GIVES_WAY = 4 };
 
 /* These are there in a program that is built with ThreadSanitizer. */
 void AnnotateIgnoreWritesBegin(const char *file, int line)
@@ -80,6 +80,8 @@ static long move_directly(int32_t thread, uint64_t address, uint8_t *data, size_
 	moved = syscall(direction & WRITES ? SYS_process_vm_writev : SYS_process_vm_readv, thread,
 			local + ARRAY_SIZE(local) - pieces, pieces, &remote, 1L, 0L);
 	moved = moved < 0 ? -errno : moved;
+	if (flies && direction & GIVES_WAY)
+		fabric_give_way(fabric, process_self());
 	if (flies)
 		fabric_land(fabric, process_self());
 	return moved;
@@ -195,8 +197,11 @@ static enum copy_result copy_between_others(struct location to, struct location 
 }
 
 static enum copy_result copy(struct bus *bus, struct location to, struct location from,
-			     size_t length, bool may_fly)
+			     size_t length, enum flight flight)
 {
+	enum direction how = FLAG_IF(flight, MAY_FLY) |
+			     FLAG_IF(flight == FLIGHT_GIVING_WAY, GIVES_WAY);
+
 	(void)bus;
 	if (is_here(from) && is_here(to)) {
 		if (!is_usable(from, length, false))
@@ -207,13 +212,13 @@ static enum copy_result copy(struct bus *bus, struct location to, struct locatio
 		return COPY_DONE;
 	}
 	if (is_here(from))
-		return move(to, from, length, WRITES | FLAG_IF(may_fly, MAY_FLY)) ? COPY_DONE :
-		       is_usable(from, length, false) ? COPY_BAD_TARGET :
-							COPY_BAD_SOURCE;
+		return move(to, from, length, WRITES | how) ? COPY_DONE :
+		       is_usable(from, length, false)	    ? COPY_BAD_TARGET :
+							      COPY_BAD_SOURCE;
 	if (is_here(to))
-		return move(from, to, length, READS | FLAG_IF(may_fly, MAY_FLY)) ? COPY_DONE :
-		       is_usable(to, length, true)				 ? COPY_BAD_SOURCE :
-										   COPY_BAD_TARGET;
+		return move(from, to, length, READS | how) ? COPY_DONE :
+		       is_usable(to, length, true)	   ? COPY_BAD_SOURCE :
+							     COPY_BAD_TARGET;
 	return copy_between_others(to, from, length);
 }
 
