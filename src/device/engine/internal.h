@@ -45,11 +45,12 @@ struct buffers {
 	uint32_t pd;
 	enum right right;
 	enum use use;
+	struct location start; /* known once they are checked, or if they are here */
 };
 
 static inline struct buffers buffers_here(const struct span *span)
 {
-	return (struct buffers){ span, 1, span->length };
+	return (struct buffers){ span, 1, span->length, .start = { SPACE_HERE, span->address } };
 }
 
 struct mkey *key_find(const struct engine *engine, const struct qp *qp, uint32_t key);
@@ -59,14 +60,15 @@ const char *buffers_locate(const struct engine *engine, const struct buffers *bu
 			   uint64_t offset, struct location *place, uint64_t *length);
 
 /* Why the first `length` bytes cannot be reached, or NULL. */
-const char *buffers_check(const struct engine *engine, const struct buffers *buffers,
-			  uint64_t length);
+const char *buffers_check(const struct engine *engine, struct buffers *buffers, uint64_t length);
 
 enum copy_result buffers_copy(const struct engine *engine, const struct buffers *to,
 			      uint64_t to_offset, const struct buffers *from, uint64_t from_offset,
 			      uint64_t length);
 
-/* The same from offset 0, as a flight where both are one run in memory that cannot be invalidated.
+/*
+ * The same for checked buffers from offset 0, as a flight where both are one run in memory that
+ * cannot be invalidated.
  */
 enum copy_result buffers_fly(const struct engine *engine, struct qp *qp, const struct buffers *to,
 			     const struct buffers *from, uint64_t length, enum flight flight);

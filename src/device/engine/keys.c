@@ -204,8 +204,7 @@ const char *buffers_locate(const struct engine *engine, const struct buffers *bu
 	return why;
 }
 
-const char *buffers_check(const struct engine *engine, const struct buffers *buffers,
-			  uint64_t length)
+const char *buffers_check(const struct engine *engine, struct buffers *buffers, uint64_t length)
 {
 	for (uint64_t done = 0, run; done < length; done += run) {
 		struct location place;
@@ -215,6 +214,8 @@ const char *buffers_check(const struct engine *engine, const struct buffers *buf
 		why = buffers_locate(engine, buffers, done, &place, &run);
 		if (why)
 			return why;
+		if (!done)
+			buffers->start = place;
 	}
 	return NULL;
 }
@@ -241,29 +242,27 @@ enum copy_result buffers_copy(const struct engine *engine, const struct buffers 
 	return COPY_DONE;
 }
 
-static bool is_one_fixed_run(const struct engine *engine, const struct buffers *buffers,
-			     struct location *place, uint64_t length)
+static bool is_one_fixed_run(const struct engine *engine, const struct buffers *buffers)
 {
-	const struct mkey *mkey = buffers->count != 1 || buffers->spans->here ?
-					  NULL :
-					  key_find(engine, buffers->qp, buffers->spans->key);
+	const struct mkey *mkey;
 
-	return buffers->count == 1 &&
-	       (buffers->spans->here || (mkey && mkey_mode(mkey->context) == MKEY_PAGES)) &&
-	       !buffers_locate(engine, buffers, 0, place, &length);
+	if (buffers->count != 1)
+		return false;
+	if (buffers->spans->here)
+		return true;
+	mkey = key_find(engine, buffers->qp, buffers->spans->key);
+	return mkey && mkey_mode(mkey->context) == MKEY_PAGES;
 }
 
 enum copy_result buffers_fly(const struct engine *engine, struct qp *qp, const struct buffers *to,
 			     const struct buffers *from, uint64_t length, enum flight flight)
 {
-	struct location source, target;
 	enum copy_result result;
 
-	if (!is_one_fixed_run(engine, from, &source, length) ||
-	    !is_one_fixed_run(engine, to, &target, length))
+	if (!length || !is_one_fixed_run(engine, from) || !is_one_fixed_run(engine, to))
 		return buffers_copy(engine, to, 0, from, 0, length);
 	qp->sender.flying = true;
-	result = engine->bus->copy(engine->bus, target, source, length, flight);
+	result = engine->bus->copy(engine->bus, to->start, from->start, length, flight);
 	qp->sender.flying = false;
 	engine_recover(engine);
 	return result;
